@@ -1,0 +1,19 @@
+from pathlib import Path
+
+from taskcg import Run, WithinK
+from taskcg.model import Shape, Transformer
+
+ROOT = Path(__file__).parents[1]
+CASES = ROOT / "tests" / "cases"
+
+
+def tiny(**settings):
+    usual = {"benchmark": "uniform", "split": WithinK(k=2), "style": "steps", "profile": "tiny"}
+    return Run(**usual | {"positions": "relative"} | settings)
+
+
+def random_model(positions, vocabulary=11, context=9, width=16, heads=2, layers=2, seed=0):
+    """Large weights, so that every part of the model affects the output."""
+    model = Transformer(Shape(vocabulary, context, positions, width, heads, layers))
+    model.initialise(seed, embedding_std=0.3, matrix_std=0.3)
+    return model
