@@ -1,0 +1,113 @@
+"""An optional stand-in for autograd that is several times faster on a CPU.
+
+At this model size PyTorch spends most of its time between operations. The C++ beside this file
+computes the same gradient in one call. It is compiled on first use; without a compiler, or with
+``TASKCG_KERNEL=0``, training uses autograd.
+"""
+
+import ctypes
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import tempfile
+import warnings
+import weakref
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from taskcg.model import Transformer
+
+SOURCE = Path(__file__).with_name("transformer.cpp")
+NATIVE = "-mcpu=native" if platform.machine() in ("arm64", "aarch64") else "-march=native"
+BLOCK = (
+    "attention_norm.weight",
+    "attention.qkv.weight",
+    "attention.relative",
+    "attention.out.weight",
+    "mlp_norm.weight",
+    "up.weight",
+    "down.weight",
+)
+
+
+def compiler() -> list[str]:
+    return shlex.split(os.environ.get("CXX") or "c++")
+
+
+def switched_on() -> bool:
+    return os.environ.get("TASKCG_KERNEL") != "0"
+
+
+def expected() -> bool:
+    """Whether training will probably use the kernel, without the wait for compiling it."""
+    return switched_on() and shutil.which(compiler()[0]) is not None
+
+
+@cache
+def library(mixed: bool, target: str = NATIVE) -> ctypes.CDLL | None:
+    """Compile the kernel for this processor, once per process, or warn and return None.
+
+    Nothing is kept on disk: a home folder may be shared by machines with other processors.
+    """
+    flags = ["-O3", "-std=c++17", "-shared", "-fPIC", "-fno-math-errno", "-ffp-contract=fast"]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        path = str(Path(folder) / "kernel.so")
+        command = [*compiler(), *flags, *target.split()]
+        command += ["-DMIXED"] * mixed + [str(SOURCE), "-o", path]
+        try:
+            subprocess.run(command, check=True, capture_output=True, text=True)
+            loaded = ctypes.CDLL(path)
+        except (OSError, subprocess.CalledProcessError) as error:
+            cause = str(getattr(error, "stderr", None) or error)[:300]
+            warnings.warn(
+                f"Training with autograd, which is slower: the C++ kernel did not build ({cause}). "
+                "Install g++ or clang, or set TASKCG_KERNEL=0 to silence this.",
+                stacklevel=2,
+            )
+            return None
+    loaded.create.restype = ctypes.c_void_p
+    loaded.destroy.argtypes = [ctypes.c_void_p]
+    loaded.backward.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int]
+    loaded.backward.restype = ctypes.c_double
+    return loaded
+
+
+def library_for(model: Transformer, mixed: bool) -> ctypes.CDLL | None:
+    """The kernel, if it is switched on and can train this model."""
+    on_cpu = model.tokens.weight.device.type == "cpu"
+    fills_tiles = model.shape.width // model.shape.heads % 4 == 0
+    return library(mixed) if switched_on() and on_cpu and fills_tiles else None
+
+
+def bind(loaded: ctypes.CDLL, model: Transformer) -> Callable[[Tensor], Tensor]:
+    """A function that takes a batch, fills the model's zeroed gradients and returns the loss.
+
+    The weights and their ``.grad`` tensors must stay where they are in memory from now on.
+    """
+    shape, parameters = model.shape, dict(model.named_parameters())
+    names = ["tokens.weight", "positions", "norm.weight"]
+    names += [f"blocks.{layer}.{name}" for layer in range(shape.layers) for name in BLOCK]
+    tensors: list[Tensor | None] = []
+    for name in names:
+        weight = parameters.get(name)
+        tensors += [None, None] if weight is None else [weight.data, weight.grad]
+    pointers = [None if tensor is None else tensor.data_ptr() for tensor in tensors]
+    sizes = (shape.vocabulary, shape.context, shape.width, shape.heads, shape.layers)
+    handle = loaded.create((ctypes.c_int * 5)(*sizes), (ctypes.c_void_p * len(pointers))(*pointers))
+
+    def backward(batch: Tensor) -> Tensor:
+        batch = batch.long().contiguous()
+        low, high = batch.aminmax()
+        if batch.shape[1:] != (shape.context + 1,) or low < 0 or high >= shape.vocabulary:
+            raise ValueError(f"a batch of shape {tuple(batch.shape)} does not fit {shape}")
+        return torch.tensor(loaded.backward(handle, batch.data_ptr(), len(batch)))
+
+    # The finaliser also keeps alive the tensors that the kernel points into.
+    weakref.finalize(backward, lambda _: loaded.destroy(handle), tensors)
+    return backward

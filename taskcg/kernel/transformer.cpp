@@ -1,0 +1,194 @@
+// The loss and gradient of model.py's transformer, LANES examples at a time.
+#include "layers.h"
+
+// Layers that treat each token alone take this many at once, to stay in the level-2 cache.
+constexpr int CHUNK = 24;
+
+struct Shape {
+  int vocabulary, context, width, heads, layers;
+  int tokens() const { return round_up(context); }
+  int size() const { return width / heads; }
+  int row() const { return size() * tokens(); }
+};
+
+// Memory that every layer reuses.
+struct Scratch {
+  Array wide, narrow, dheads, dscores, dqkv;
+  std::vector<packed> operands;
+  explicit Scratch(Shape s)
+      : wide(CHUNK * std::max(4 * s.width, round_up(s.vocabulary))), narrow(CHUNK * s.width),
+        dheads(s.tokens() * s.width), dscores(Head::area(s.tokens())), dqkv(s.tokens() * 3 * s.width),
+        operands((CHUNK + 1) * (5 * s.width + round_up(s.vocabulary))) {}
+};
+
+template <class Work> INLINE void in_chunks(int tokens, Work work) {
+  for (int t = 0; t < tokens; t += CHUNK) work(t, std::min(CHUNK, tokens - t));
+}
+
+struct Block {
+  Shape s;
+  Norm attention_norm, mlp_norm;
+  Linear qkv, out, up, down;
+  Parameter table;
+  std::vector<float> relative, drelative;  // the table, padded to a whole number of tiles
+  std::vector<long> place;                 // where a feature starts in a [head][token][size] array
+  std::vector<Head> heads;
+  Array split, mixed, hidden, slope;
+
+  // `p` holds attention_norm, qkv, relative, out, mlp_norm, up, down.
+  Block(Shape s, const Parameter *p)
+      : s(s), attention_norm(s.tokens(), s.width), mlp_norm(s.tokens(), s.width),
+        qkv(3 * s.width, s.width, p[1], p[0]), out(s.width, s.width, p[3]),
+        up(4 * s.width, s.width, p[5], p[4]), down(s.width, 4 * s.width, p[6]), table(p[2]),
+        relative(s.row()), drelative(s.row()), heads(s.heads, Head(s.tokens(), s.size())),
+        split(s.tokens() * 3 * s.width), mixed(s.tokens() * s.width),
+        hidden(s.tokens() * 4 * s.width), slope(s.tokens() * 4 * s.width) {
+    for (int i = 0; i < 3 * s.width; i++) place.push_back(i / s.size() * s.row() + i % s.size());
+  }
+
+  vec *part(int which, int head) { return &split[(which * s.heads + head) * s.row()]; }
+  const float *distances() { return table.value ? relative.data() : nullptr; }
+  auto by_head(vec *array, int first) {
+    return [size = s.size(), at = place.data(), x = array + first * s.size()](long t, long i, vec value) {
+      x[at[i] + t * size] = value;
+    };
+  }
+
+  void begin_batch() {
+    for (Linear *layer : {&qkv, &out, &up, &down}) layer->begin_batch();
+    if (table.value) std::copy_n(table.value, s.context * s.size(), relative.begin());
+    std::fill(drelative.begin(), drelative.end(), 0.f);
+  }
+
+  void end_batch() {
+    for (Linear *layer : {&qkv, &out, &up, &down}) layer->end_batch();
+    if (table.value) std::copy_n(drelative.begin(), s.context * s.size(), table.grad);
+  }
+
+  void forward(vec *x, Scratch &scratch) {
+    const int d = s.width;
+    packed *operands = scratch.operands.data();
+    in_chunks(s.tokens(), [&](int t, int n) {
+      qkv.forward(attention_norm.forward(x, t, n), n, operands, by_head(split.data(), t));
+    });
+    const float scale = 1 / std::sqrt(float(s.size()));
+    for (int h = 0; h < s.heads; h++) {
+      std::for_each(part(0, h), part(0, h + 1), [=](vec &q) { q *= scale; });
+      heads[h].forward(part(0, h), part(1, h), part(2, h), distances(), &mixed[h * s.size()], d);
+    }
+    in_chunks(s.tokens(), [&](int t, int n) {
+      vec *value = &hidden[t * 4 * d], *rise = &slope[t * 4 * d], *before = scratch.wide.data();
+      out.forward(&mixed[t * d], n, operands, add_to(x + t * d, d));
+      up.forward(mlp_norm.forward(x, t, n), n, operands, write_to(before, 4 * d));
+      UNROLL for (int i = 0; i < n * 4 * d; i++) gelu(before[i], value[i], rise[i]);
+      down.forward(value, n, operands, add_to(x + t * d, d));
+    });
+  }
+
+  void backward(vec *dx, Scratch &scratch) {
+    const int d = s.width;
+    packed *operands = scratch.operands.data();
+    vec *wide = scratch.wide.data(), *narrow = scratch.narrow.data();
+    in_chunks(s.tokens(), [&](int t, int n) {
+      const vec *rise = &slope[t * 4 * d];
+      down.backward(&hidden[t * 4 * d], dx + t * d, n, operands,
+                    [=](long i, long j, vec value) { wide[i * 4 * d + j] = value * rise[i * 4 * d + j]; });
+      up.backward(&mlp_norm.y[t * d], wide, n, operands, write_to(narrow, d));
+      mlp_norm.backward(narrow, dx, t, n);
+      out.backward(&mixed[t * d], dx + t * d, n, operands, by_head(scratch.dheads.data(), t));
+    });
+    for (int h = 0; h < s.heads; h++)
+      heads[h].backward(part(0, h), part(1, h), part(2, h), distances(), drelative.data(), &mixed[h * s.size()],
+                        &scratch.dheads[h * s.row()], scratch.dscores.data(), &scratch.dqkv[h * s.size()], d);
+    in_chunks(s.tokens(), [&](int t, int n) {
+      qkv.backward(&attention_norm.y[t * d], &scratch.dqkv[t * 3 * d], n, operands, write_to(narrow, d));
+      attention_norm.backward(narrow, dx, t, n);
+    });
+  }
+};
+
+struct Transformer {
+  Shape s;
+  Parameter tokens, positions;
+  Norm norm;
+  Linear head;
+  std::vector<Block> blocks;
+  Scratch scratch;
+  Array x, dx;
+
+  // `p` holds tokens, positions, norm, and then seven parameters for each block.
+  Transformer(Shape s, const Parameter *p)
+      : s(s), tokens(p[0]), positions(p[1]), norm(s.tokens(), s.width), head(s.vocabulary, s.width, p[0], p[2]),
+        scratch(s), x(s.tokens() * s.width), dx(s.tokens() * s.width) {
+    for (int i = 0; i < s.layers; i++) blocks.emplace_back(s, p + 3 + 7 * i);
+  }
+
+  // Adds the gradient of up to LANES examples, each token weighted by `share`. Returns their loss.
+  double learn(const int64_t *examples, int count, float share) {
+    const int d = s.width;
+    auto token = [&](int lane, int t) { return examples[lane * (s.context + 1) + t]; };
+    std::fill(x.begin(), x.end(), vec{});
+    for (int t = 0; t < s.context; t++) {
+      for (int lane = 0; lane < count; lane++) {
+        const float *row = tokens.value + token(lane, t) * d;
+        for (int i = 0; i < d; i++) x[t * d + i][lane] = row[i];
+      }
+      for (int i = 0; positions.value && i < d; i++) x[t * d + i] += positions.value[t * d + i];
+    }
+    for (Block &block : blocks) block.forward(x.data(), scratch);
+
+    double loss = 0;
+    std::fill(dx.begin(), dx.end(), vec{});
+    in_chunks(s.tokens(), [&](int first, int n) {
+      const vec *y = norm.forward(x.data(), first, n);
+      head.forward(y, n, scratch.operands.data(), write_to(scratch.wide.data(), head.out));
+      for (int t = first; t < first + n; t++) {
+        vec *p = &scratch.wide[(t - first) * head.out], weight = {};
+        softmax(p, s.vocabulary);
+        for (int lane = 0; t < s.context && lane < count; lane++) {
+          loss -= std::log(p[token(lane, t + 1)][lane]);
+          p[token(lane, t + 1)][lane] -= 1;
+          weight[lane] = share;
+        }
+        for (int i = 0; i < s.vocabulary; i++) p[i] *= weight;
+      }
+      head.backward(y, scratch.wide.data(), n, scratch.operands.data(), write_to(scratch.narrow.data(), d));
+      norm.backward(scratch.narrow.data(), dx.data(), first, n);
+    });
+
+    for (int i = s.layers; i--;) blocks[i].backward(dx.data(), scratch);
+    for (int t = 0; t < s.context; t++) {
+      for (int lane = 0; lane < count; lane++) {
+        float *row = tokens.grad + token(lane, t) * d;
+        for (int i = 0; i < d; i++) row[i] += dx[t * d + i][lane];
+      }
+      for (int i = 0; positions.value && i < d; i++) positions.grad[t * d + i] += total(dx[t * d + i]);
+    }
+    return loss * share;
+  }
+};
+
+extern "C" {
+Transformer *create(const Shape *shape, const Parameter *parameters) { return new Transformer(*shape, parameters); }
+void destroy(Transformer *model) { delete model; }
+
+// The mean loss of `batch`, [count][context + 1]. The gradients must be zero on entry.
+double backward(Transformer *model, const int64_t *batch, int count) {
+#ifdef __SSE__
+  const unsigned mode = _mm_getcsr();
+  _mm_setcsr(mode | 0x8040);  // flush denormals, which are slow, to zero
+#endif
+  const int context = model->s.context;
+  model->head.begin_batch();
+  for (Block &block : model->blocks) block.begin_batch();
+  double loss = 0;
+  for (int i = 0; i < count; i += LANES)
+    loss += model->learn(batch + i * (context + 1), std::min(LANES, count - i), 1.f / count / context);
+  model->head.end_batch();
+  for (Block &block : model->blocks) block.end_batch();
+#ifdef __SSE__
+  _mm_setcsr(mode);
+#endif
+  return loss;
+}
+}

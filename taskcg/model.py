@@ -1,0 +1,147 @@
+"""The paper's transformer (A.4): nanoGPT with no biases, no dropout and tied embeddings.
+
+Shapes in comments: B examples, T tokens, S tokens seen so far, H heads, D width, d head size.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+Positions = Literal["absolute", "relative"]
+POSITIONS: tuple[Positions, ...] = get_args(Positions)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Everything that decides which weights a model has."""
+
+    vocabulary: int
+    context: int
+    positions: Positions
+    width: int
+    heads: int
+    layers: int
+
+
+class Cache:
+    """One layer's keys and values so far, so that decoding reads each token once."""
+
+    def __init__(self, examples: int, shape: Shape, device: torch.device) -> None:
+        size = (examples, shape.heads, shape.context, shape.width // shape.heads)
+        self.keys, self.values = torch.empty(2, *size, device=device)
+        self.length = 0
+
+    def extend(self, keys: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
+        start, self.length = self.length, self.length + keys.shape[2]
+        self.keys[:, :, start : self.length] = keys
+        self.values[:, :, start : self.length] = values
+        return self.keys[:, :, : self.length], self.values[:, :, : self.length]
+
+
+def relative_scores(queries: Tensor, table: Tensor, seen: int) -> Tensor:
+    """Each query's product with the table's row for its distance to each of `seen` keys.
+
+    The queries are the last T of those tokens. Entries for later keys are meaningless.
+    """
+    tokens = queries.shape[-2]
+    scores = queries @ table[:seen].flip(0).T  # [B, H, T, S], the farthest distance first
+    # The skew trick: rows one longer than they are read shift each row by one place.
+    return F.pad(scores, (1, 0)).flatten(-2)[..., tokens:].unflatten(-1, (tokens, seen))
+
+
+class Attention(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.qkv = nn.Linear(shape.width, 3 * shape.width, bias=False)
+        self.out = nn.Linear(shape.width, shape.width, bias=False)
+        table = torch.zeros(shape.context, shape.width // shape.heads)  # [distance, d]
+        self.relative = nn.Parameter(table) if shape.positions == "relative" else None
+
+    def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
+        q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        if cache is not None:
+            k, v = cache.extend(k, v)  # [B, H, S, d]
+        tokens, seen = q.shape[2], k.shape[2]
+        q = q / math.sqrt(q.shape[-1])  # [B, H, T, d]
+        scores = q @ k.mT  # [B, H, T, S]
+        if self.relative is not None:
+            scores = scores + relative_scores(q, self.relative, seen)
+        future = q.new_full((tokens, seen), -math.inf).triu(seen - tokens + 1)
+        mixed = (scores + future).softmax(-1) @ v  # [B, H, T, d]
+        return self.out(mixed.transpose(1, 2).flatten(2))  # [B, T, D]
+
+
+class Block(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.attention_norm = nn.LayerNorm(shape.width, bias=False)
+        self.attention = Attention(shape)
+        self.mlp_norm = nn.LayerNorm(shape.width, bias=False)
+        self.up = nn.Linear(shape.width, 4 * shape.width, bias=False)
+        self.down = nn.Linear(4 * shape.width, shape.width, bias=False)
+
+    def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
+        x = x + self.attention(self.attention_norm(x), cache)
+        return x + self.down(F.gelu(self.up(self.mlp_norm(x))))
+
+
+class Transformer(nn.Module):
+    """Maps tokens [B, T] to the logits of each next token, [B, T, vocabulary]."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.shape = shape
+        self.tokens = nn.Embedding(shape.vocabulary, shape.width)
+        table = torch.zeros(shape.context, shape.width)
+        self.positions = nn.Parameter(table) if shape.positions == "absolute" else None
+        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
+        self.norm = nn.LayerNorm(shape.width, bias=False)
+
+    def hidden(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
+        """The final norm's output, [B, T, D]."""
+        x = self.tokens(tokens)
+        if self.positions is not None:
+            start = caches[0].length if caches else 0
+            x = x + self.positions[start : start + tokens.shape[1]]
+        for layer, block in enumerate(self.blocks):
+            x = block(x, caches[layer] if caches else None)
+        return self.norm(x)
+
+    def forward(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
+        return self.hidden(tokens, caches) @ self.tokens.weight.T
+
+    @torch.no_grad()
+    def generate(self, prompts: Tensor, length: int) -> Tensor:
+        """The `length` tokens that greedy decoding writes after each prompt."""
+        caches = [Cache(len(prompts), self.shape, prompts.device) for _ in self.blocks]
+        written = [prompts]
+        for _ in range(length):
+            written.append(self(written[-1], caches)[:, -1:].argmax(-1))
+        return torch.cat(written[1:], dim=1)
+
+    @torch.no_grad()
+    def initialise(self, seed: int, embedding_std: float, matrix_std: float) -> None:
+        """Draw the weights from the seed alone, whatever the device and the global state."""
+        generator = torch.Generator().manual_seed(seed)
+        for name, weight in self.named_parameters():
+            if "norm" in name:
+                continue
+            if name in ("tokens.weight", "positions"):
+                std = embedding_std
+            elif name.endswith("relative"):
+                std = 1.0
+            elif name.endswith(("out.weight", "down.weight")):
+                std = matrix_std / math.sqrt(2 * self.shape.layers)
+            else:
+                std = matrix_std
+            weight.copy_(std * torch.randn(weight.shape, generator=generator))
+
+
+def next_token_loss(logits: Tensor, examples: Tensor) -> Tensor:
+    """The paper's loss, over every token after the first: the prompt is predicted too."""
+    return -logits.float().log_softmax(-1).gather(-1, examples[:, 1:, None]).mean()

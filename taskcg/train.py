@@ -1,0 +1,61 @@
+"""The training loop, for one model or for a stack of models of one shape."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from taskcg import kernel
+from taskcg.model import Transformer, next_token_loss
+from taskcg.optimiser import Optimiser, flatten
+from taskcg.recipes import Recipe
+from taskcg.stack import Backward, stacked
+
+
+def precision(recipe: Recipe, device: torch.device) -> torch.dtype:
+    """bfloat16 if the recipe allows it and the hardware has it. Emulating it would be slower."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        native = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)()
+    return torch.bfloat16 if recipe.mixed_precision and native else torch.float32
+
+
+def autograd(model: Transformer, dtype: torch.dtype) -> Backward:
+    """The plain way to a gradient. The kernel and the stack are tested against it."""
+
+    def backward(batch: Tensor) -> Tensor:
+        total = batch.new_zeros((), dtype=torch.float32)
+        for part in batch.split(64):  # a whole batch of the paper's takes gigabytes
+            with torch.autocast(batch.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
+                loss = next_token_loss(model(part[:, :-1]), part) * len(part) / len(batch)
+            torch.autograd.backward(loss)
+            total += loss.detach()
+        return total
+
+    return backward
+
+
+class Trainer:
+    """Trains models in place, each with its own batches, clipping and optimiser state."""
+
+    def __init__(self, models: list[Transformer], recipe: Recipe) -> None:
+        weights, self.grads = flatten(models)
+        model, dtype = models[0], precision(recipe, weights.device)
+        self.optimiser = Optimiser(model, weights, recipe, dtype)
+        if len(models) > 1 or weights.is_cuda:
+            self.engine, self.backward = "stack", stacked(model, weights, self.grads, dtype)
+        else:
+            library = kernel.library_for(model, mixed=dtype == torch.bfloat16)
+            alone = kernel.bind(library, model) if library else autograd(model, dtype)
+            self.engine = "kernel" if library else "autograd"
+            self.backward = lambda batches: alone(batches[0])[None]
+        self.engine += ", " + str(dtype).removeprefix("torch.")
+
+    def steps(self, batches: list[Iterator[Tensor]]) -> Iterator[Tensor]:
+        """Take one step for each batch, and yield the models' losses."""
+        for batch in zip(*batches, strict=True):
+            self.grads.zero_()
+            losses = self.backward(torch.stack(batch))
+            self.optimiser.step(self.grads)
+            yield losses
