@@ -1,0 +1,123 @@
+"""The scores of a trained model, all by greedy decoding and exact match."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from taskcg.equivalence import is_novel
+from taskcg.letters import ALPHABET, PAD
+from taskcg.model import Transformer
+from taskcg.modules import Task
+from taskcg.prompts import Prompts
+from taskcg.records import Evaluation, Generation, Kind, pack_tasks
+
+SAMPLES = 3  # generations kept of each kind
+
+
+@torch.no_grad()
+def writes_exactly(model: Transformer, prompts: Prompts, examples: Tensor) -> Tensor:
+    """Whether greedy decoding reproduces each example, found in one pass.
+
+    It does exactly if the likeliest token after every true prefix is the true one.
+    """
+    right = []
+    for part in in_batches(examples, model, on_cpu=16):
+        guesses = model(part[:, :-1])[:, prompts.given - 1 :].argmax(-1)
+        right.append((guesses == part[:, prompts.given :]).all(1))
+    return torch.cat(right).cpu()
+
+
+def full_accuracy(model: Transformer, prompts: Prompts, examples: Tensor) -> float:
+    return int(writes_exactly(model, prompts, examples).sum()) / len(examples)
+
+
+def decode(model: Transformer, prompts: Prompts, examples: Tensor) -> Tensor:
+    """The examples with all that follows each prompt replaced by what the model writes."""
+    output, wrong = examples.clone(), ~writes_exactly(model, prompts, examples)
+    if wrong.any():
+        parts = in_batches(examples[wrong, : prompts.given], model, on_cpu=128)
+        written = torch.cat([model.generate(part, prompts.written) for part in parts])
+        output[wrong, prompts.given :] = written.cpu()
+    return output
+
+
+def in_batches(examples: Tensor, model: Transformer, on_cpu: int) -> tuple[Tensor, ...]:
+    """A CPU is quickest on batches that fit its cache, and a GPU on large ones."""
+    device = model.tokens.weight.device
+    return examples.to(device).split(on_cpu if device.type == "cpu" else 1024)
+
+
+def spell(tokens: Tensor) -> str:
+    return "".join(ALPHABET[token] for token in tokens.tolist() if token < PAD)
+
+
+def explain_right_answer(
+    prompts: Prompts, truth: Tensor, output: Tensor
+) -> Literal["erased", "shortcut"]:
+    """Why an answer is right although something before it is wrong.
+
+    The slip was *erased* if the true modules turn the last wrong step into that answer.
+    """
+    bench, pair = prompts.bench, torch.stack([truth, output])
+    true_blocks, blocks = prompts.blocks_of(pair)
+    wrong = (true_blocks != blocks).any(1).nonzero()
+    if not len(wrong):
+        return "erased"  # only a separator is wrong
+    last = int(wrong[-1])
+    task = [bench.names[number] for number in prompts.tasks_of(pair)[0].tolist()]
+    first, *second = map(spell, prompts.inputs_of(pair)[0])
+    true_steps, step = bench.steps(task, first, *second), spell(blocks[last])
+    if len(step) == bench.block:  # the model had no room to get the rest wrong
+        step += true_steps[last][bench.block :]
+    answer = bench.steps(task[last + 1 :], step, *second)[-1]
+    return "erased" if answer[: bench.block] == true_steps[-1][: bench.block] else "shortcut"
+
+
+def score(prompts: Prompts, train: Sequence[Task], truth: Tensor, output: Tensor) -> Evaluation:
+    """Compare a model's `output` with the true examples, both [N, length]."""
+    tasks, answers = prompts.tasks_of(truth), prompts.blocks_of(truth)[:, -1]
+    full = (output == truth).all(1)
+    final = (prompts.blocks_of(output)[:, -1] == answers).all(1)
+    novel = is_novel(prompts.bench, train, tasks, prompts.inputs_of(truth))
+    lengths = (answers != PAD).sum(1)
+    distinct, which = tasks.unique(dim=0, return_inverse=True)
+
+    kinds: list[Kind] = ["right" if right else "wrong" for right in full.tolist()]
+    for row in (final & ~full).nonzero()[:, 0].tolist():
+        kinds[row] = explain_right_answer(prompts, truth[row], output[row])
+    generations, counts = [], Counter[Kind]()
+    for row, kind in enumerate(kinds):
+        counts[kind] += 1
+        if counts[kind] <= SAMPLES:
+            texts = (
+                truth[row, : prompts.given],
+                truth[row, prompts.given :],
+                output[row, prompts.given :],
+            )
+            prompt, true, written = map(prompts.decode, texts)
+            generations.append(Generation(kind=kind, prompt=prompt, truth=true, output=written))
+
+    def by_task(chosen: Tensor) -> list[int]:
+        return which[chosen].bincount(minlength=len(distinct)).tolist()
+
+    def by_length(chosen: Tensor) -> list[int]:
+        return lengths[chosen].bincount(minlength=prompts.bench.block + 1).tolist()
+
+    everything = torch.ones_like(full)
+    return Evaluation(
+        tasks=pack_tasks(distinct),
+        examples=by_task(everything),
+        full=by_task(full),
+        final=by_task(final),
+        examples_by_length=by_length(everything),
+        final_by_length=by_length(final),
+        novel_by_length=by_length(novel),
+        novel_final_by_length=by_length(novel & final),
+        shortcuts=counts["shortcut"],
+        erased=counts["erased"],
+        commonest=int(answers.unique(dim=0, return_counts=True)[1].max()),
+        generations=generations,
+    )

@@ -1,0 +1,175 @@
+"""From runs to trained models and their records. No files and no Dask."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+
+import torch
+from torch import Tensor
+
+from taskcg import evaluate, machine
+from taskcg.batches import batches, spread
+from taskcg.chance import stream
+from taskcg.model import Transformer
+from taskcg.recipes import Recipe
+from taskcg.records import FORMAT, Attempt, Evaluation, Point, Record
+from taskcg.runs import FITTED, METHOD, Run
+from taskcg.splits import WithinK, all_tasks
+from taskcg.train import Trainer
+
+CURVE_POINTS = 10
+# Called after every step with (steps taken, steps planned). It may raise to stop the job.
+Watcher = Callable[[int, int], None]
+Outcome = tuple[Transformer, Record] | FloatingPointError
+
+
+@dataclass
+class Member:
+    """A run while it trains."""
+
+    run: Run
+
+    def __post_init__(self) -> None:
+        self.train_tasks, test_tasks = self.run.tasks()
+        self.train = self.run.bench.numbers(self.train_tasks)
+        recipe, test = self.run.recipe, self.run.bench.numbers(test_tasks)
+        self.seen = self.examples(self.train, recipe.other_examples, "seen")
+        self.test = self.examples(
+            test, max(recipe.test_examples, recipe.per_task * len(test)), "test"
+        )
+        self.attempts: list[Attempt] = []
+
+    def examples(self, tasks: Tensor, count: int, purpose: str) -> Tensor:
+        rng = stream(self.run.seed, purpose)
+        return self.run.prompts.draw(spread(tasks, count, rng), rng)
+
+    def restart(self, device: torch.device) -> None:
+        recipe = self.run.recipe
+        self.model = Transformer(self.run.shape)
+        self.model.initialise(self.run.seed, recipe.embedding_std, recipe.matrix_std)
+        self.model.to(device)
+        self.curve: list[Point] = []
+        self.diverged: FloatingPointError | None = None
+
+    def measure(self, step: int, loss: Tensor) -> None:
+        if not loss.isfinite():
+            error = FloatingPointError(f"diverged: the loss was {float(loss)} by step {step}")
+            self.diverged = self.diverged or error
+            return
+        seen, test = (
+            evaluate.full_accuracy(
+                self.model, self.run.prompts, data[: self.run.recipe.curve_examples]
+            )
+            for data in (self.seen, self.test)
+        )
+        self.curve.append(Point(step=step, loss=round(float(loss), 5), seen=seen, test=test))
+
+    @property
+    def underfit(self) -> bool:
+        return self.attempts[-1].seen < FITTED[self.run.benchmark]
+
+    def evaluations(self) -> dict[int, Evaluation]:
+        run, split = self.run, self.run.split
+        sets = {split.k: self.test}
+        if isinstance(split, WithinK) and split.slots > split.k:
+            for k in set(range(1, min(split.slots, len(run.bench.modules)) + 1)) - {split.k}:
+                tasks = run.bench.numbers(all_tasks(run.bench, k, split.slots))
+                sets[k] = self.examples(tasks, run.recipe.other_examples, f"k = {k}")
+        outputs = {k: evaluate.decode(self.model, run.prompts, sets[k]) for k in sorted(sets)}
+        return {
+            k: evaluate.score(run.prompts, self.train_tasks, sets[k], outputs[k]) for k in outputs
+        }
+
+    def finish(self, engine: str, stack: int) -> Outcome:
+        if self.diverged:
+            return self.diverged
+        run = self.run
+        return self.model, Record(
+            format=FORMAT,
+            method=METHOD,
+            key=run.key,
+            name=run.name,
+            run=run.model_dump(),
+            recipe=run.recipe.model_dump(),
+            shape=asdict(run.shape),
+            modules=list(run.bench.names),
+            train_tasks=len(self.train_tasks),
+            underfit=self.underfit,
+            attempts=self.attempts,
+            curve=self.curve,
+            evaluations=self.evaluations(),
+            device=machine.describe(self.model.tokens.weight.device),
+            engine=engine,
+            stack=stack,
+            versions=machine.versions(),
+            commit=machine.commit(),
+        )
+
+
+def attempt(members: list[Member], recipe: Recipe, device: torch.device, watch: Watcher) -> str:
+    """Train the members from their initial weights, and return the name of the engine."""
+    for member in members:
+        member.restart(device)
+    trainer = Trainer([member.model for member in members], recipe)
+    data = [
+        batches(m.run.prompts, m.train.to(device), recipe, stream(m.run.seed, "batches"))
+        for m in members
+    ]
+    marks = {-(-recipe.steps * point // CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)}
+    start, total, last = time.perf_counter(), torch.zeros(len(members), device=device), 0
+    for step, losses in enumerate(trainer.steps(data), start=1):
+        total += losses
+        watch(step, recipe.steps)
+        if step in marks:
+            for member, loss in zip(members, total / (step - last), strict=True):
+                member.measure(step, loss)
+            total, last = total.zero_(), step
+            if all(member.diverged for member in members):
+                break
+    seconds = round((time.perf_counter() - start) / len(members), 2)
+    for member in members:
+        seen = evaluate.full_accuracy(member.model, member.run.prompts, member.seen)
+        member.attempts.append(Attempt(steps=recipe.steps, seen=seen, seconds=seconds))
+    return trainer.engine
+
+
+def train_together(
+    runs: list[Run], device: torch.device, watch: Watcher = lambda step, steps: None
+) -> list[Outcome]:
+    """Train runs of one shape and recipe as a stack. One that diverges does not stop the rest."""
+    if len({(run.shape, run.recipe) for run in runs}) != 1:
+        raise ValueError("runs that train together must share their shape and recipe")
+    machine.commit()  # remembered now: the checkout may change while this trains
+    recipe, outcomes = runs[0].recipe, dict[int, Outcome]()
+    waiting = dict(enumerate(map(Member, runs)))
+    for retries in reversed(range(recipe.retries + 1)):
+        engine, stack = attempt(list(waiting.values()), recipe, device, watch), len(waiting)
+        for place, member in list(waiting.items()):
+            if member.diverged or not (member.underfit and retries):
+                outcomes[place] = waiting.pop(place).finish(engine, stack)
+        if not waiting:
+            break
+        longer = {"steps": 2 * recipe.steps, "curriculum": 2 * recipe.curriculum}
+        recipe = recipe.model_copy(update=longer)
+    return [outcomes[place] for place in range(len(runs))]
+
+
+def fit(run: Run, device: str | None = None) -> tuple[Transformer, Record]:
+    """Train one run in this process, with a line of progress now and then. Nothing is stored."""
+    start = spoke = time.monotonic()
+
+    def watch(step: int, steps: int) -> None:
+        nonlocal spoke
+        if time.monotonic() - spoke > 10 or step == steps:
+            spoke = time.monotonic()
+            print(f"step {step} of {steps} after {spoke - start:.0f} s", flush=True)
+
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # as on a sweep's workers, to get the same numbers
+    try:
+        (outcome,) = train_together([run], machine.pick_device(device), watch)
+    finally:
+        torch.set_num_threads(threads)
+    if isinstance(outcome, FloatingPointError):
+        raise FloatingPointError(f"{run.name} {outcome}")
+    return outcome[0].cpu(), outcome[1]

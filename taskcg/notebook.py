@@ -1,0 +1,85 @@
+"""What every notebook does first and last: check its parameters, and write its files."""
+
+import io
+import json
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from taskcg import machine, parameters
+from taskcg.files import outputs_folder, write_whole
+from taskcg.parameters import Choices
+from taskcg.recipes import PROFILES, departures
+from taskcg.runs import digest
+
+SEEDS = range(2**32)
+# These say where a notebook runs, and leave its results as they are.
+PLACES = ("outputs", "device", "scheduler")
+
+
+class Notebook:
+    """Checks the parameters in `namespace`, and replaces each by its clean value.
+
+    Make it in the cell after the parameters, from `globals()`. The keywords are the notebook's
+    own axes, each with the values that its list may hold.
+    """
+
+    def __init__(self, name: str, namespace: dict[str, Any], **axes: Choices) -> None:
+        self.axes = {"seeds": SEEDS, **axes}
+        given, defaults = parameters.injected(namespace.get("In", []))
+        for parameter in given:
+            if parameter not in defaults:
+                raise parameters.unknown("parameter", parameter, defaults)
+        self.values = self.clean(namespace)
+        places = {place: parameters.optional(namespace.get(place)) for place in PLACES}
+        machine.check_device_name(places["device"])
+        if places["scheduler"] is None:
+            machine.pick_device(places["device"])
+        self.outputs = outputs_folder(places["outputs"])
+        namespace.update(self.values, **places)
+
+        # A parameters cell that was edited by hand shows only against the values on file.
+        usual = not defaults or self.clean(defaults) == self.values
+        self.folder = self.outputs / "figures"
+        with suppress(OSError, ValueError):
+            usual &= json.loads((self.folder / f"{name}.json").read_bytes()) == self.values
+        if not usual:
+            self.folder = self.outputs / "custom" / f"{name}-{digest(self.values)[:8]}"
+        self.name, self.written = name, list[str]()
+
+    def clean(self, values: dict[str, Any]) -> dict[str, Any]:
+        lists = {n: parameters.several(n, values[n], choices) for n, choices in self.axes.items()}
+        return {"profile": parameters.one("profile", values["profile"], PROFILES), **lists}
+
+    def describe(self, results: pd.DataFrame) -> None:
+        """Print what stands behind the results: profile, seeds, hardware and underfit runs."""
+        runs = results.drop_duplicates("run")
+        print(departures(self.values["profile"]))
+        print(f"Seeds: {', '.join(map(str, sorted(runs.seed.unique())))}.", end=" ")
+        print(f"Hardware: {', '.join(sorted(runs.device.unique()))}.")
+        print(f"Underfit: {runs.underfit.sum()} of {len(runs)} runs.", end=" ")
+        print(f"Trained again for longer: {(runs.attempts > 1).sum()}.")
+
+    def save(self, item: Figure | pd.DataFrame, name: str) -> None:
+        """Write a figure as `name`.png, or a table as `name`.csv."""
+        if isinstance(item, Figure):
+            picture = io.BytesIO()
+            item.savefig(picture, format="png", dpi=130, metadata={"Software": None})
+            file, content = f"{name}.png", picture.getvalue()
+        else:
+            named = any(item.index.names)
+            text = item.round(4).to_csv(index=named, lineterminator="\n")
+            file, content = f"{name}.csv", text.encode()
+        write_whole(self.folder / file, content)
+        write_whole(self.folder / f"{self.name}.json", json.dumps(self.values).encode() + b"\n")
+        self.written = list(dict.fromkeys([*self.written, file]))
+
+    def files(self) -> None:
+        """Print what `save` has written, and where."""
+        usual = self.folder.name == "figures"
+        if not usual:
+            print("These parameters are not the defaults, so the standard figures are untouched.")
+        folder = self.folder.relative_to(self.outputs.parent) if usual else self.folder
+        print(*(f"Wrote {folder.as_posix()}/{file}" for file in self.written), sep="\n")

@@ -1,0 +1,86 @@
+"""Reading a notebook's parameters as people give them.
+
+Papermill hands over `-p seeds 0,1` and `-p seeds "[0, 1]"` as strings, and a YAML file as lists.
+"""
+
+import ast
+import difflib
+import re
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+Choices = Collection[Any]
+NOTHING = ("", "none", "null")
+MOST_VALUES = 10_000
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> ValueError:
+    known = list(known)
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    return ValueError(f"unknown {kind} {name!r}.{hint} Choose from {', '.join(known)}.")
+
+
+def optional(value: Any) -> str | None:
+    text = str(value).strip()
+    return None if text.lower() in NOTHING else text
+
+
+def one(name: str, value: Any, choices: Choices) -> Any:
+    """The choice that `value` spells.
+
+    >>> one("ks", "3", range(1, 7)), one("profile", " Fast", ["fast"]), one("n", "None", [None])
+    (3, 'fast', None)
+    """
+    text = str(value).strip().strip("'\"").lower()
+    whole = re.fullmatch(r"(\d+)(\.0*)?", text, re.ASCII)
+    if isinstance(choices, range):
+        if whole and int(whole[1]) in choices:
+            return int(whole[1])
+        valid = f"whole numbers from {choices[0]} to {choices[-1]}"
+    else:
+        text = str(int(whole[1])) if whole else "none" if text in NOTHING else text
+        for choice in choices:
+            if str(choice).lower() == text:
+                return choice
+        valid = ", ".join(map(str, choices))
+    raise ValueError(f"{name} cannot be {value!r}; choose from {valid}")
+
+
+def several(name: str, value: Any, choices: Choices) -> list[Any]:
+    """The choices that `value` lists, each once.
+
+    >>> [several("seeds", value, range(9)) for value in (7, "0,1", "[0, 1]", [0, 1], "2-4")]
+    [[7], [0, 1], [0, 1], [0, 1], [2, 3, 4]]
+    """
+    if isinstance(value, str):
+        value = re.findall(r"[^\s,;]+", value.strip().strip("[]()"))
+    values: list[Any] = []
+    for item in value if isinstance(value, Iterable) else [value]:
+        span = re.fullmatch(r"(\d+)-(\d+)", str(item))
+        if span and 0 <= int(span[2]) - int(span[1]) < MOST_VALUES:
+            values += range(int(span[1]), int(span[2]) + 1)
+        else:
+            values.append(item)
+    if not values:
+        raise ValueError(f"{name} is empty; give at least one value")
+    return list(dict.fromkeys(one(name, item, choices) for item in values))
+
+
+def assignments(cell: str) -> dict[str, ast.expr]:
+    """The names that a cell's code assigns, with the expression for each."""
+    return {
+        target.id: line.value
+        for line in ast.parse(cell).body
+        if isinstance(line, ast.Assign)
+        for target in line.targets
+        if isinstance(target, ast.Name)
+    }
+
+
+def injected(history: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """The names that papermill set just before the running cell, and the defaults before that."""
+    if len(history) < 3 or not history[-2].startswith("# Parameters\n"):
+        return [], {}
+    defaults = {name: ast.literal_eval(value) for name, value in assignments(history[-3]).items()}
+    return re.findall(r"^(\S+) = ", history[-2], re.MULTILINE), defaults

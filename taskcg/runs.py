@@ -1,0 +1,124 @@
+"""A run: everything that decides one trained model and its scores."""
+
+import hashlib
+import json
+from functools import lru_cache
+from typing import Any, Self
+
+from pydantic import Field, ValidationError, field_validator, model_validator
+
+from taskcg.chance import stream
+from taskcg.letters import ALPHABET
+from taskcg.model import Positions, Shape
+from taskcg.modules import Benchmark, Task, benchmark
+from taskcg.prompts import Prompts, Style
+from taskcg.recipes import Profile, Recipe, recipe_for
+from taskcg.settings import Settings, explain
+from taskcg.splits import AnySplit, Split
+
+# Raise this when the same settings would give other results. Stored runs then count as outdated.
+METHOD = 1
+# A run whose `seen` is below this is underfit: it is no evidence about unseen tasks.
+FITTED = {"uniform": 0.99, "diverse": 0.85}
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@lru_cache(maxsize=256)
+def behaviour(bench: Benchmark) -> str:
+    """A digest of what the modules return on fixed strings of every length."""
+    rng = stream(0, "probes")
+    texts = ["".join(ALPHABET[i] for i in rng.randint(26, size=n % 19)) for n in range(190)]
+    probes = [(text, texts[6 + 19 * (n % 10)]) for n, text in enumerate([ALPHABET, *texts])]
+    return digest({name: [bench.steps((name,), *p) for p in probes] for name in bench.modules})
+
+
+@lru_cache(maxsize=4096)
+def task_digest(bench: Benchmark, split: Split, seed: int) -> str:
+    return digest(split.tasks(bench, seed))
+
+
+class Run(Settings):
+    """One model to train and score.
+
+    `changes` replaces settings of the profile's recipe, as in `changes={"width": 96}`.
+    `experiment` is a label for tables: "paper" by default, or "custom" if there are changes.
+
+    >>> run = Run(benchmark="uniform", split=WithinK(k=3), style="steps", positions="relative")
+    >>> run.name
+    'uniform-steps-relative-within_k-k3-slots3-seed0-fast'
+    """
+
+    benchmark: str
+    split: AnySplit
+    style: Style
+    positions: Positions
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    profile: Profile = "fast"
+    changes: dict[str, Any] = Field(default_factory=dict)
+    experiment: str = Field(
+        default_factory=lambda given: "custom" if given.get("changes") else "paper",
+        pattern=r"^\w[\w -]*$",
+    )
+
+    @field_validator("changes")
+    @classmethod
+    def _known_settings(cls, changes: dict[str, Any]) -> dict[str, Any]:
+        if unknown := sorted(changes.keys() - Recipe.model_fields.keys()):
+            raise ValueError(f"a recipe has no {unknown}; it has {', '.join(Recipe.model_fields)}")
+        return {
+            name: getattr(value, "item", lambda v=value: v)() for name, value in changes.items()
+        }
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        self.split.check(self.bench)
+        try:
+            _ = self.recipe
+        except ValidationError as error:
+            raise ValueError(explain(error)) from None
+        return self
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def bench(self) -> Benchmark:
+        return benchmark(self.benchmark, self.seed)
+
+    @property
+    def recipe(self) -> Recipe:
+        base = recipe_for(self.profile, self.benchmark, self.style)
+        return Recipe(**base.model_dump() | self.changes)
+
+    @property
+    def prompts(self) -> Prompts:
+        return Prompts(self.bench, self.style, self.split.slots)
+
+    @property
+    def shape(self) -> Shape:
+        prompts, recipe = self.prompts, self.recipe
+        sizes = recipe.width, recipe.heads, recipe.layers
+        return Shape(len(prompts.vocabulary), prompts.length - 1, self.positions, *sizes)
+
+    def tasks(self) -> tuple[list[Task], list[Task]]:
+        """The training tasks and the test tasks."""
+        return self.split.tasks(self.bench, self.seed)
+
+    @property
+    def name(self) -> str:
+        split = self.split
+        dial = [f"n{split.n}"] if hasattr(split, "n") else []
+        parts = [self.benchmark, self.style, self.positions, split.name, *dial]
+        return "-".join(
+            [*parts, f"k{split.k}", f"slots{split.slots}", f"seed{self.seed}", self.profile]
+        )
+
+    @property
+    def key(self) -> str:
+        """A digest of all that decides the result. The device and `experiment` do not."""
+        recipe = self.recipe.model_dump(exclude_defaults=True)
+        data = behaviour(self.bench), task_digest(self.bench, self.split, self.seed)
+        return digest([METHOD, self.name, recipe, *data])
