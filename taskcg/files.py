@@ -45,7 +45,7 @@ def write_whole(path: Path, content: bytes, replace: bool = True) -> bool:
             except OSError:  # it exists, or this file system has no hard links
                 if path.exists():
                     return False
-        os.replace(draft, path)
+        draft.replace(path)
         return True
     finally:
         draft.unlink(missing_ok=True)

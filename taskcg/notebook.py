@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -75,6 +76,16 @@ class Notebook:
         write_whole(self.folder / file, content)
         write_whole(self.folder / f"{self.name}.json", json.dumps(self.values).encode() + b"\n")
         self.written = list(dict.fromkeys([*self.written, file]))
+
+    def check(self, answer: Any, is_right: Callable[[Any], object]) -> None:
+        """Mark an exercise. An answer that is missing or wrong never stops the notebook."""
+        if answer is None:
+            print("Not answered yet.")
+            return
+        try:
+            print("Correct." if is_right(answer) else "Not quite; try again.")
+        except Exception as error:
+            print(f"Not quite: {error}")
 
     def files(self) -> None:
         """Print what `save` has written, and where."""

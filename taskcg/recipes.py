@@ -96,7 +96,14 @@ FAST: dict[tuple[str, Style], dict[str, Any]] = {
         "warmup": 50,
         "falling": 0.5,
     },
-    ("diverse", "direct"): {"heads": 8, "steps": 7000, "adamw_rate": 0.02, "per_task": 8},
+    ("diverse", "direct"): {
+        "embedding_std": 0.02,
+        "matrix_std": 0.01,
+        "weight_decay": 0.15,
+        "steps": 7000,
+        "adamw_rate": 0.02,
+        "per_task": 8,
+    },
     ("diverse", "steps"): {"steps": 3500},
 }
 TINY: dict[str, Any] = {
