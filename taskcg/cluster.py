@@ -25,6 +25,16 @@ from taskcg.store import checkpoint_bytes
 WORKER_BYTES = 1.5e9
 # Dask's own settings make glibc return memory at once, and training then refetches it every step.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
+# Dask watches itself dozens of times a second, which takes a share of a small machine.
+RESTFUL = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "10s",
+    "distributed.scheduler.active-memory-manager.start": False,
+}
 Result = tuple[Record, bytes] | str  # a record and its checkpoint, or why there is none
 
 
@@ -76,6 +86,7 @@ def local_cluster(environments: list[dict[str, str]]) -> Iterator[Client]:
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ))  # Dask sets the workers' variables in ours
         stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": before_spawn}))
+        stack.enter_context(dask.config.set(RESTFUL))
         # A new process would otherwise run the caller's script again, and with it the sweep.
         stack.enter_context(patch.dict(vars(sys.modules["__main__"]), __file__=None, __spec__=None))
         scheduler = {"cls": Scheduler, "options": here | {"port": 0}}
@@ -110,3 +121,13 @@ def remote_gpus(client: Client, device: str | None) -> bool:
         if isinstance(answer, BaseException):
             raise ValueError(f"the worker at {address} cannot train: {answer}")
     return set(answers.values()) == {"cuda"} if answers else str(device).startswith("cuda")
+
+
+def check(device: str | None, scheduler: str | None) -> None:
+    """Raise now if a sweep could not train there."""
+    machine.check_device_name(device)
+    if scheduler is None:
+        machine.pick_device(device)
+    else:
+        with remote_cluster(scheduler) as client:
+            remote_gpus(client, device)

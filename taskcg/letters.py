@@ -4,7 +4,7 @@ A batch of strings is a tensor [N, length] of letters 0-25, with PAD after each 
 Each function mirrors the plain one of the same name in `modules`, and is tested against it.
 """
 
-from string import ascii_lowercase as ALPHABET
+import string
 
 import numpy as np
 import torch
@@ -12,6 +12,7 @@ from numpy.random import RandomState
 from torch import Tensor
 from torch.nn import functional as F
 
+ALPHABET = string.ascii_lowercase
 PAD = len(ALPHABET)
 INPUT_LENGTH = 6
 

@@ -1,5 +1,6 @@
 """What every notebook does first and last: check its parameters, and write its files."""
 
+import ast
 import io
 import json
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from taskcg import machine, parameters
+from taskcg import cluster, parameters
 from taskcg.files import outputs_folder, write_whole
 from taskcg.parameters import Choices
 from taskcg.recipes import PROFILES, departures
@@ -35,15 +36,18 @@ class Notebook:
                 raise parameters.unknown("parameter", parameter, defaults)
         self.values = self.clean(namespace)
         places = {place: parameters.optional(namespace.get(place)) for place in PLACES}
-        machine.check_device_name(places["device"])
-        if places["scheduler"] is None:
-            machine.pick_device(places["device"])
+        cluster.check(places["device"], places["scheduler"])
         self.outputs = outputs_folder(places["outputs"])
         namespace.update(self.values, **places)
 
-        # A parameters cell that was edited by hand shows only against the values on file.
-        usual = not defaults or self.clean(defaults) == self.values
+        try:
+            usual = not defaults or self.values == self.clean(
+                {name: ast.literal_eval(code) for name, code in defaults.items()}
+            )
+        except ValueError:  # a default that someone has replaced by an expression
+            usual = False
         self.folder = self.outputs / "figures"
+        # A parameters cell that was edited by hand shows only against the values on file.
         with suppress(OSError, ValueError):
             usual &= json.loads((self.folder / f"{name}.json").read_bytes()) == self.values
         if not usual:

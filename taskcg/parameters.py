@@ -78,9 +78,9 @@ def assignments(cell: str) -> dict[str, ast.expr]:
     }
 
 
-def injected(history: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
-    """The names that papermill set just before the running cell, and the defaults before that."""
+def injected(history: Sequence[str]) -> tuple[list[str], dict[str, str]]:
+    """The names that papermill set just before the running cell, and the code of each default."""
     if len(history) < 3 or not history[-2].startswith("# Parameters\n"):
         return [], {}
-    defaults = {name: ast.literal_eval(value) for name, value in assignments(history[-3]).items()}
+    defaults = {name: ast.unparse(value) for name, value in assignments(history[-3]).items()}
     return re.findall(r"^(\S+) = ", history[-2], re.MULTILINE), defaults

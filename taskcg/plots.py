@@ -1,6 +1,6 @@
 """Figures in one look: a colour for each style, and a line type for each position scheme."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -31,8 +31,14 @@ def words(value: object) -> str:
     return WORDS.get(str(value), str(value).replace("_", " "))
 
 
+def at_own_k(results: pd.DataFrame, axes: Sequence[str | None]) -> pd.DataFrame:
+    """Drop the scores at other k, unless they are what is being shown."""
+    return results if "eval_k" in axes else results[results.eval_k == results.k]
+
+
 def means(results: pd.DataFrame, by: list[str], across: str, y: str = "full") -> pd.DataFrame:
     """The table behind a figure: mean `y` over fitted runs, and NaN where there is none."""
+    results = at_own_k(results, [*by, across])
     fitted = results[y].where(~results.underfit)
     return fitted.groupby([results[name] for name in [*by, across]]).mean().unstack(across)
 
@@ -92,8 +98,7 @@ def accuracy(
     `results` that make panels. Values of `x` are evenly spaced, and the models stand a little
     apart so that equal scores do not hide each other.
     """
-    if x != "eval_k":
-        results = results[results.eval_k == results.k]
+    results = at_own_k(results, [x, rows, columns])
     figure, cells = panels(results, rows, columns)
     ticks = sorted(results[x].unique())
     present = [m for m in MODELS if m in set(zip(results["style"], results.positions, strict=True))]
@@ -101,9 +106,9 @@ def accuracy(
         for place, (style, positions) in enumerate(present):
             runs = cell[(cell["style"] == style) & (cell.positions == positions)]
             at = runs[x].astype(object).map(ticks.index) + 0.07 * (place - (len(present) - 1) / 2)
-            fitted, dots = ~runs.underfit, look(style, positions) | {"ls": "none"}
-            axes.plot(at[fitted], runs[y][fitted], **dots | {"ms": 3.5}, alpha=0.35, mew=0)
-            axes.plot(at[~fitted], runs[y][~fitted], **dots, mfc="none")
+            fitted, mark, colour = ~runs.underfit, MARKERS[positions], COLOURS[style]
+            axes.plot(at[fitted], runs[y][fitted], mark, color=colour, ms=4, alpha=0.35, mew=0)
+            axes.plot(at[~fitted], runs[y][~fitted], mark, color=colour, ms=4.5, mfc="none")
             axes.plot(runs[y].where(fitted).groupby(at).mean(), **look(style, positions), lw=1.4)
         axes.set_xticks(range(len(ticks)), map(str, ticks))
         axes.set_xlim(-0.4, len(ticks) - 0.6)

@@ -4,8 +4,9 @@ import queue
 import uuid
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -18,7 +19,7 @@ from taskcg.model import Transformer
 from taskcg.progress import Progress, duration, estimate, work
 from taskcg.records import Record, table
 from taskcg.runs import Run
-from taskcg.store import Store
+from taskcg.store import Store, read_record
 
 STACK = 32
 STACK_TOKENS = 1 << 18  # in one step of a stack; this bounds its memory
@@ -42,7 +43,7 @@ def results(
     device: str | None,
     progress: Progress,
     is_missing: Callable[[Run], bool],
-) -> Iterator[tuple[Run, Result]]:
+) -> Generator[tuple[Run, Result]]:
     """Keep every worker busy, and yield results as they come. Closing this stops the training.
 
     A job is submitted only when a worker is free, so one that another sweep has finished in the
@@ -68,9 +69,10 @@ def results(
             while jobs and len(running) < max(1, threads):
                 job = []
                 for run in jobs.pop(0):
-                    job.append(run) if is_missing(run) else progress.end(
-                        run, "stored by another sweep"
-                    )
+                    if is_missing(run):
+                        job.append(run)
+                    else:
+                        progress.end(run, "stored by another sweep")
                 if job:
                     keys = [run.key for run in job]
                     future = client.submit(cluster.do_job, job, keys, device, topic, pure=False)
@@ -135,7 +137,7 @@ def train_missing(
             client = stack.enter_context(cluster.local_cluster(environments[: len(jobs)]))
         progress = Progress(missing, guess)
         stream = results(client, jobs, device, progress, is_missing)
-        for run, result in stack.enter_context(closing(stream)):  # type: ignore[type-var]
+        for run, result in stack.enter_context(closing(stream)):
             if isinstance(result, str):
                 failures[f"{run.name}-{run.key}"] = result
                 progress.end(run, f"FAILED, {result}")
@@ -189,8 +191,13 @@ def sweep(
     return frame
 
 
-def load_record(run: Run, outputs: Folder = None) -> Record:
-    """All that is stored about a run: scores by task, generations, the learning curve."""
+def load_record(run: Run | str | Path, outputs: Folder = None) -> Record:
+    """All that is stored about a run: scores by task, generations, the learning curve.
+
+    Give the path of a record's file to open one of an earlier recipe or method.
+    """
+    if not isinstance(run, Run):
+        return read_record(Path(run))
     store = Store(outputs)
     if record := store.record(run):
         return record

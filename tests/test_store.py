@@ -104,7 +104,7 @@ def test_the_summary_lists_current_runs_and_outdated_ones_still_open(store, monk
     monkeypatch.setitem(recipes.TINY, "steps", 21)
     store.summarise()
     assert pd.read_csv(store.folder / "summary.csv").empty
-    assert len(store.records()[0].by_task()) == 18
+    assert len(taskcg.load_record(next(store.folder.glob("runs/*"))).by_task()) == 18
 
 
 def test_a_run_that_meets_a_full_disk_is_kept_and_fetched_later(store, trained, monkeypatch):
@@ -117,7 +117,10 @@ def test_a_run_that_meets_a_full_disk_is_kept_and_fetched_later(store, trained, 
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fail_in_that_folder)
-        with pytest.raises(OSError, match=r"cannot store runs in .*No space left"):
+        with (
+            pytest.raises(OSError, match=r"cannot store runs in .*No space left"),
+            pytest.warns(UserWarning, match="summary.csv is not up to date"),
+        ):
             taskcg.sweep([RUN], full.folder)
         with pytest.raises(OSError, match=r"No space left.*the next sweep will fetch it"):
             sweeps.keep(full, trained[1], checkpoint_bytes(trained[0]))

@@ -1,0 +1,94 @@
+import json
+
+import pandas as pd
+import pytest
+
+from taskcg import Notebook
+
+DEFAULTS = (
+    'profile = "fast"\nseeds = [0]\nks = [2, 3]\nslots = [7, None]\noutputs = None\ndevice = None\n'
+)
+
+
+def opened(folder, edit="", **given):
+    """A Notebook as its cell makes it after papermill's `given`, or after an `edit` by hand."""
+    cells = [DEFAULTS + f"outputs = {str(folder)!r}\n" + edit]
+    if given:
+        cells.append("# Parameters\n" + "".join(f"{k} = {v!r}\n" for k, v in given.items()))
+    namespace = {"In": ["", *cells, "notebook = ..."]}
+    exec("\n".join(cells), namespace)
+    return Notebook("01_test", namespace, ks=range(1, 7), slots=[None, 7]), namespace
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("seeds", 7, [7]),
+        ("seeds", "7", [7]),
+        ("seeds", "0,1", [0, 1]),
+        ("seeds", "[0, 1]", [0, 1]),
+        ("seeds", " (0, 1, 1,) ", [0, 1]),
+        ("seeds", "0 1", [0, 1]),
+        ("seeds", [0, "1", 2.0], [0, 1, 2]),
+        ("seeds", "0-2", [0, 1, 2]),
+        ("slots", "None,7", [None, 7]),
+        ("slots", None, [None]),
+        ("slots", ["null"], [None]),
+        ("profile", "Tiny", "tiny"),
+        ("device", "None", None),
+    ],
+)
+def test_every_spelling_of_a_value(tmp_path, name, value, expected):
+    assert opened(tmp_path, **{name: value})[1][name] == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"seed": 1}, "unknown parameter 'seed'. Did you mean seeds. Choose from profile, seeds"),
+        ({"ks": 9}, "ks cannot be 9; choose from whole numbers from 1 to 6"),
+        ({"ks": "2,x"}, "ks cannot be 'x'"),
+        ({"ks": 2.5}, "ks cannot be 2.5"),
+        ({"seeds": -1}, "seeds cannot be -1"),
+        ({"seeds": True}, "seeds cannot be True"),
+        ({"seeds": "[]"}, "seeds is empty"),
+        ({"profile": "quick"}, "choose from tiny, fast, paper"),
+        ({"device": "gpu"}, "choose from auto, cpu, cuda"),
+        ({"device": "cuda:99"}, "choose from auto, cpu"),
+    ],
+)
+def test_a_bad_value_names_the_valid_ones(tmp_path, given, message):
+    with pytest.raises(ValueError, match=message):
+        opened(tmp_path, **given)
+
+
+def test_outputs_must_be_a_folder(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(NotADirectoryError, match="file is a file"):
+        opened(tmp_path / "file" / "inside")
+
+
+def test_only_default_parameters_write_the_standard_figures(tmp_path, capsys):
+    def folder(*edit, **given):
+        notebook, _ = opened(tmp_path, *edit, **given)
+        notebook.save(pd.DataFrame({"a": [1]}), "table")
+        notebook.files()
+        assert f"{notebook.folder.name}/table.csv" in capsys.readouterr().out
+        return notebook.folder.relative_to(tmp_path).parts[0]
+
+    assert folder(seeds=7) == "custom"
+    assert folder() == folder(seeds="0", device="cpu") == "figures"
+    assert folder("ks = [2]") == folder("ks = list(range(2, 5))", seeds=1) == "custom"
+    assert json.loads((tmp_path / "figures" / "01_test.json").read_text())["ks"] == [2, 3]
+
+
+def test_an_exercise_never_stops_the_notebook(tmp_path, capsys):
+    notebook, _ = opened(tmp_path)
+    for answer in (None, 2, 3, 0):
+        notebook.check(answer, lambda answer: 4 / answer == 2)
+    assert capsys.readouterr().out.splitlines() == [
+        "Not answered yet.",
+        "Correct.",
+        "Not quite; try again.",
+        "Not quite: division by zero",
+    ]
