@@ -89,7 +89,7 @@ FAST: dict[tuple[str, Style], dict[str, Any]] = {
     ("uniform", "steps"): {
         "embedding_std": 0.1,
         "matrix_std": 0.06,
-        "steps": 2500,
+        "steps": 2000,
         "batch": 32,
         "optimiser": "adamw",
         "adamw_rate": 0.004,
@@ -122,10 +122,14 @@ TINY: dict[str, Any] = {
 }
 
 
-def recipe_for(profile: Profile, benchmark: str, style: Style) -> Recipe:
+def recipe_for(profile: Profile, benchmark: str, style: Style, orders: int) -> Recipe:
+    """`orders` is the most orders of modules that the training tasks can hold."""
     if profile == "paper":
         return Recipe()
-    return Recipe(**SMALL | (TINY if profile == "tiny" else FAST[benchmark, style]))
+    settings = SMALL | (TINY if profile == "tiny" else FAST[benchmark, style])
+    if (profile, benchmark, style) == ("fast", "uniform", "direct") and orders <= 120:
+        settings |= {"steps": 2000, "curriculum": 500}  # there are fewer tables to memorise
+    return Recipe(**settings)
 
 
 def departures(profile: Profile) -> str:

@@ -90,7 +90,7 @@ class Run(Settings):
 
     @property
     def recipe(self) -> Recipe:
-        base = recipe_for(self.profile, self.benchmark, self.style)
+        base = recipe_for(self.profile, self.benchmark, self.style, self.split.orders(self.bench))
         return Recipe(**base.model_dump() | self.changes)
 
     @property

@@ -87,6 +87,10 @@ class Split(Settings):
         """Raise if this split cannot be made, without making it."""
         count_tasks(bench, self.k, self.slots)
 
+    def orders(self, bench: Benchmark) -> int:
+        """The most classes that the training tasks can come from."""
+        return perm(len(bench.modules), self.k)
+
     def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
         raise NotImplementedError
 
@@ -136,6 +140,9 @@ class Prefix(Split):
 
     def check(self, bench: Benchmark) -> None:
         check_dial(self.n, 1, count_tasks(bench, self.k, self.slots) - 1, BOTH_SIDES)
+
+    def orders(self, bench: Benchmark) -> int:
+        return min(self.n, super().orders(bench))
 
 
 class Random(Prefix):
