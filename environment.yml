@@ -1,0 +1,19 @@
+# From this folder: conda env create -f environment.yml && conda activate taskcg && taskcg run
+name: taskcg
+channels:
+  - conda-forge
+dependencies:
+  - python>=3.11
+  - distributed>=2025.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.9
+  - numpy>=2
+  - pandas>=2.2
+  - papermill>=2.6
+  - pydantic>=2.10
+  - pytorch>=2.11
+  - safetensors>=0.4.3
+  - scikit-learn>=1.5
+  - pip
+  - pip:
+      - --editable .
