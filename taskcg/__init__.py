@@ -3,6 +3,7 @@
 from taskcg import plots
 from taskcg.equivalence import agreements
 from taskcg.jobs import fit
+from taskcg.judge import verdicts
 from taskcg.model import POSITIONS
 from taskcg.modules import BENCHMARKS, benchmark
 from taskcg.notebook import Notebook
@@ -31,4 +32,5 @@ __all__ = [
     "load_record",
     "plots",
     "sweep",
+    "verdicts",
 ]

@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -52,7 +53,8 @@ class Notebook:
             usual &= json.loads((self.folder / f"{name}.json").read_bytes()) == self.values
         if not usual:
             self.folder = self.outputs / "custom" / f"{name}-{digest(self.values)[:8]}"
-        self.name, self.written = name, list[str]()
+        self.name, self.usual, self.written = name, usual, list[Path]()
+        self.departures = departures(self.values["profile"])
 
     def clean(self, values: dict[str, Any]) -> dict[str, Any]:
         lists = {n: parameters.several(n, values[n], choices) for n, choices in self.axes.items()}
@@ -61,14 +63,17 @@ class Notebook:
     def describe(self, results: pd.DataFrame) -> None:
         """Print what stands behind the results: profile, seeds, hardware and underfit runs."""
         runs = results.drop_duplicates("run")
-        print(departures(self.values["profile"]))
+        print(self.departures)
         print(f"Seeds: {', '.join(map(str, sorted(runs.seed.unique())))}.", end=" ")
         print(f"Hardware: {', '.join(sorted(runs.device.unique()))}.")
         print(f"Underfit: {runs.underfit.sum()} of {len(runs)} runs.", end=" ")
         print(f"Trained again for longer: {(runs.attempts > 1).sum()}.")
 
-    def save(self, item: Figure | pd.DataFrame, name: str) -> None:
-        """Write a figure as `name`.png, or a table as `name`.csv."""
+    def save(self, item: Figure | pd.DataFrame, name: str, *, top: bool = False) -> None:
+        """Write a figure as `name`.png, or a table as `name`.csv.
+
+        With `top`, the default parameters' file goes beside summary.csv and not in figures/.
+        """
         if isinstance(item, Figure):
             picture = io.BytesIO()
             item.savefig(picture, format="png", dpi=130, metadata={"Software": None})
@@ -77,9 +82,10 @@ class Notebook:
             named = any(item.index.names)
             text = item.round(4).to_csv(index=named, lineterminator="\n")
             file, content = f"{name}.csv", text.encode()
-        write_whole(self.folder / file, content)
+        path = (self.outputs if top and self.usual else self.folder) / file
+        write_whole(path, content)
         write_whole(self.folder / f"{self.name}.json", json.dumps(self.values).encode() + b"\n")
-        self.written = list(dict.fromkeys([*self.written, file]))
+        self.written = list(dict.fromkeys([*self.written, path]))
 
     def check(self, answer: Any, is_right: Callable[[Any], object]) -> None:
         """Mark an exercise. An answer that is missing or wrong never stops the notebook."""
@@ -93,8 +99,7 @@ class Notebook:
 
     def files(self) -> None:
         """Print what `save` has written, and where."""
-        usual = self.folder.name == "figures"
-        if not usual:
+        if not self.usual:
             print("These parameters are not the defaults, so the standard figures are untouched.")
-        folder = self.folder.relative_to(self.outputs.parent) if usual else self.folder
-        print(*(f"Wrote {folder.as_posix()}/{file}" for file in self.written), sep="\n")
+        for path in self.written:
+            print("Wrote", path.relative_to(self.outputs.parent).as_posix() if self.usual else path)

@@ -1,17 +1,20 @@
 """Figures in one look: a colour for each style, and a line type for each position scheme."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from taskcg.records import Record
 
-__all__ = ["accuracy", "learning_curve", "means"]
+__all__ = ["accuracy", "heat_maps", "learning_curve", "means"]
 
 COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
 LINES = {"absolute": "-", "relative": "--"}
@@ -73,6 +76,10 @@ def provenance(results: pd.DataFrame) -> str:
     return f"{', '.join(results.profile.unique())} profile, {seeds} seed{'s' * (seeds != 1)}"
 
 
+def models_in(results: pd.DataFrame) -> list[tuple[str, str]]:
+    return [m for m in MODELS if m in set(zip(results["style"], results.positions, strict=True))]
+
+
 def look(style: str, positions: str) -> dict[str, Any]:
     return {
         "color": COLOURS[style],
@@ -101,7 +108,7 @@ def accuracy(
     results = at_own_k(results, [x, rows, columns])
     figure, cells = panels(results, rows, columns)
     ticks = sorted(results[x].unique())
-    present = [m for m in MODELS if m in set(zip(results["style"], results.positions, strict=True))]
+    present = models_in(results)
     for axes, cell in cells:
         for place, (style, positions) in enumerate(present):
             runs = cell[(cell["style"] == style) & (cell.positions == positions)]
@@ -124,6 +131,32 @@ def accuracy(
         handles=handles, loc="outside lower center", ncols=across, frameon=False, fontsize=9
     )
     figure.suptitle(f"{title}\n{provenance(results)}".strip(), fontsize=11)
+    return figure
+
+
+def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
+    """For each benchmark and model, mean `full` by training k and test k. Underfit is blank."""
+    scores = means(results, ["benchmark", "style", "positions", "k"], across="eval_k")
+    names, models = results.benchmark.unique(), models_in(results)
+    inches = (max(6.5, 2.7 * len(models) + 0.6), 2.6 * len(names) + 0.8)
+    figure, grid = plt.subplots(
+        len(names), len(models), figsize=inches, squeeze=False, layout="constrained"
+    )
+    for axes, (name, model) in zip(grid.flat, product(names, models), strict=True):
+        part = scores[scores.index.droplevel("k") == (name, *model)].droplevel([0, 1, 2])
+        shades = LinearSegmentedColormap.from_list("", ["0.97", COLOURS[model[0]]])
+        if len(part):
+            axes.imshow(part, cmap=shades, vmin=0, vmax=1)
+        for (row, column), score in np.ndenumerate(part):
+            text, ink = "–" if np.isnan(score) else f"{score:.2f}", "w" if score > 0.65 else "k"
+            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=ink)
+        axes.set_xticks(range(part.shape[1]), part.columns)
+        axes.set_yticks(range(len(part)), part.index)
+        axes.set(xlabel=words("eval_k"), ylabel="modules in training, k")
+        axes.set_title(f"{name}, {words(model[0])}, {model[1]}", fontsize=9)
+        axes.label_outer()
+    note = "; – is underfit" * bool(results.underfit.any())
+    figure.suptitle(f"{title}\n{provenance(results)}{note}".strip(), fontsize=11)
     return figure
 
 
