@@ -45,6 +45,7 @@ def show_printed_lines() -> None:
     """Pass on what the cells print, such as a sweep's progress, without papermill's own chatter."""
     handler = logging.StreamHandler(sys.stdout)
     handler.terminator = ""
+    handler.addFilter(lambda record: record.funcName == "log_output_message")
     handler.addFilter(lambda record: record.getMessage().endswith("\n"))
     logger = logging.getLogger("papermill")
     logger.handlers, logger.propagate = [handler], False
@@ -96,6 +97,7 @@ def main(arguments: list[str] | None = None) -> int:
         print(f"taskcg: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        logging.getLogger("asyncio").disabled = True  # it would print the stopped cell's traceback
         print("taskcg: stopped. Finished runs are stored; run it again to go on.", file=sys.stderr)
         return 130
     return 0

@@ -88,7 +88,8 @@ def local_cluster(environments: list[dict[str, str]]) -> Iterator[Client]:
         stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": before_spawn}))
         stack.enter_context(dask.config.set(RESTFUL))
         # A new process would otherwise run the caller's script again, and with it the sweep.
-        stack.enter_context(patch.dict(vars(sys.modules["__main__"]), __file__=None, __spec__=None))
+        for name in ("__file__", "__spec__"):
+            stack.enter_context(patch.object(sys.modules["__main__"], name, None, create=True))
         scheduler = {"cls": Scheduler, "options": here | {"port": 0}}
         cluster = stack.enter_context(SpecCluster(workers, scheduler, **quiet))
         yield stack.enter_context(Client(cluster, set_as_default=False))

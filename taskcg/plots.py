@@ -112,11 +112,14 @@ def accuracy(
     for axes, cell in cells:
         for place, (style, positions) in enumerate(present):
             runs = cell[(cell["style"] == style) & (cell.positions == positions)]
-            at = runs[x].astype(object).map(ticks.index) + 0.07 * (place - (len(present) - 1) / 2)
+            tick = runs[x].astype(object).map(ticks.index)
+            offset = 0.07 * (place - (len(present) - 1) / 2)
+            at = tick + offset
             fitted, mark, colour = ~runs.underfit, MARKERS[positions], COLOURS[style]
             axes.plot(at[fitted], runs[y][fitted], mark, color=colour, ms=4, alpha=0.35, mew=0)
             axes.plot(at[~fitted], runs[y][~fitted], mark, color=colour, ms=4.5, mfc="none")
-            axes.plot(runs[y].where(fitted).groupby(at).mean(), **look(style, positions), lw=1.4)
+            mean = runs[y].where(fitted).groupby(tick).mean().reindex(range(len(ticks)))
+            axes.plot(mean.index + offset, mean.to_numpy(float), **look(style, positions), lw=1.4)
         axes.set_xticks(range(len(ticks)), map(str, ticks))
         axes.set_xlim(-0.4, len(ticks) - 0.6)
         axes.set(xlabel=xlabel or words(x), ylabel=words(y))
@@ -126,7 +129,7 @@ def accuracy(
         handles.append(
             Line2D([], [], ls="none", marker="o", mfc="none", color="0.3", label="underfit")
         )
-    across = len(handles) if figure.get_figwidth() > 2.05 * len(handles) else 3
+    across = len(handles) if figure.get_figwidth() > 1.9 * len(handles) else 2
     figure.legend(
         handles=handles, loc="outside lower center", ncols=across, frameon=False, fontsize=9
     )
@@ -144,9 +147,9 @@ def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
     )
     for axes, (name, model) in zip(grid.flat, product(names, models), strict=True):
         part = scores[scores.index.droplevel("k") == (name, *model)].droplevel([0, 1, 2])
+        part = part.reindex(sorted(results.k.unique()))
         shades = LinearSegmentedColormap.from_list("", ["0.97", COLOURS[model[0]]])
-        if len(part):
-            axes.imshow(part, cmap=shades, vmin=0, vmax=1)
+        axes.imshow(part, cmap=shades, vmin=0, vmax=1)
         for (row, column), score in np.ndenumerate(part):
             text, ink = "–" if np.isnan(score) else f"{score:.2f}", "w" if score > 0.65 else "k"
             axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=ink)
@@ -155,7 +158,7 @@ def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
         axes.set(xlabel=words("eval_k"), ylabel="modules in training, k")
         axes.set_title(f"{name}, {words(model[0])}, {model[1]}", fontsize=9)
         axes.label_outer()
-    note = "; – is underfit" * bool(results.underfit.any())
+    note = "; – has no fitted run" * bool(results.underfit.any())
     figure.suptitle(f"{title}\n{provenance(results)}{note}".strip(), fontsize=11)
     return figure
 

@@ -129,6 +129,7 @@ def train_missing(
             return {}
         store.check_room()
         jobs, guess = group(missing, on_gpu), estimate(missing, workers, on_gpu)
+        workers = min(workers, len(jobs))
         where = f"{workers} {'GPU' if on_gpu else 'CPU'} worker{'s' * (workers != 1)}"
         print(
             f"{counts}, {len(missing)} missing. Estimate: {duration(guess)} on {where}.", flush=True
