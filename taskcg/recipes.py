@@ -38,7 +38,7 @@ class Recipe(Settings):
     warmup: NonNegativeInt = 100
     schedule: Literal["cosine", "linear"] = "cosine"
     falling: float = Field(default=0.9, gt=0, le=1)  # linear: the last share of steps
-    mixed_precision: bool = False  # multiply in bfloat16 where the hardware can
+    mixed_precision: bool = False  # multiply in 16 bits where the hardware can
 
     test_examples: PositiveInt = 10_000
     other_examples: PositiveInt = 10_000  # for `seen`, and for each other k

@@ -43,14 +43,17 @@ class Trainer:
         weights, self.grads = flatten(models)
         model, dtype = models[0], precision(recipe, weights.device)
         self.optimiser = Optimiser(model, weights, recipe, dtype)
+        operands = str(dtype).removeprefix("torch.")
         if len(models) > 1 or weights.is_cuda:
-            self.engine, self.backward = "stack", stacked(model, weights, self.grads, dtype)
+            self.engine = f"stack, {operands}"
+            self.backward = stacked(model, weights, self.grads, dtype)
+            return
+        if library := kernel.library_for(model, recipe.mixed_precision):
+            self.engine = f"kernel, {library.operands().decode()}"
+            alone = kernel.bind(library, model)
         else:
-            library = kernel.library_for(model, mixed=dtype == torch.bfloat16)
-            alone = kernel.bind(library, model) if library else autograd(model, dtype)
-            self.engine = "kernel" if library else "autograd"
-            self.backward = lambda batches: alone(batches[0])[None]
-        self.engine += ", " + str(dtype).removeprefix("torch.")
+            self.engine, alone = f"autograd, {operands}", autograd(model, dtype)
+        self.backward = lambda batches: alone(batches[0])[None]
 
     def steps(self, batches: list[Iterator[Tensor]]) -> Iterator[Tensor]:
         """Take one step for each batch, and yield the models' losses."""

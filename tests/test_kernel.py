@@ -12,10 +12,10 @@ from taskcg.train import autograd
 needs_compiler = pytest.mark.skipif(
     not kernel.expected(), reason="no C++ compiler, or switched off"
 )
-TARGETS = [kernel.NATIVE]
+AVX2, TARGETS = "-mavx2 -mfma", [kernel.NATIVE]
 if platform.machine() == "x86_64":  # the narrower vectors of other processors
     TARGETS += ["-march=x86-64"]
-    TARGETS += ["-mavx2 -mfma"] * (torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"))
+    TARGETS += [AVX2] * (torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"))
 # vocabulary, context, width, heads, layers, batch: whole and ragged tiles, chunks and lanes
 SHAPES = [
     (37, 113, 64, 4, 3, 20),
@@ -59,6 +59,31 @@ def test_the_gradient_is_autograds(target, positions, sizes):
 @pytest.mark.parametrize("sizes", SHAPES)
 def test_mixed_precision_is_within_bfloat16s_rounding(positions, sizes):
     assert errors(kernel.library(True), positions, sizes).max() < 0.03
+
+
+@needs_compiler
+@pytest.mark.skipif(AVX2 not in TARGETS, reason="no AVX2")
+@pytest.mark.parametrize("positions", taskcg.POSITIONS)
+@pytest.mark.parametrize("sizes", SHAPES)
+def test_whole_number_products_are_closer_than_bfloat16s(positions, sizes):
+    library = kernel.library(True, AVX2)
+    assert library.operands() == b"int16"
+    assert errors(library, positions, sizes).max() < 0.004
+
+
+@needs_compiler
+@pytest.mark.skipif(AVX2 not in TARGETS, reason="no AVX2")
+@pytest.mark.parametrize("size", [1e-25, 0.05, 30, float("nan")])
+def test_whole_number_products_neither_overflow_nor_hide_a_nan(size):
+    """Equal entries make a product as large as its operands' lengths allow."""
+    model, batch = random_model("absolute", 11, 9, 64, 4, 1), torch.arange(80).view(8, 10) % 11
+    flatten([model])
+    block = model.blocks[0]
+    block.up.weight.data[:] = block.up.weight.data[0].clone()
+    block.down.weight.data[:] = size * torch.tensor([1, -1]).repeat(32)[:, None]
+    expected = autograd(model, torch.float32)(batch)
+    found = kernel.bind(kernel.library(True, AVX2), model)(batch)
+    assert float(found) == pytest.approx(float(expected), rel=2e-3, nan_ok=True)
 
 
 @needs_compiler

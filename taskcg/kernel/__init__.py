@@ -72,6 +72,7 @@ def library(mixed: bool, target: str = NATIVE) -> ctypes.CDLL | None:
             )
             return None
     loaded.create.restype = ctypes.c_void_p
+    loaded.operands.restype = ctypes.c_char_p
     loaded.destroy.argtypes = [ctypes.c_void_p]
     loaded.backward.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int]
     loaded.backward.restype = ctypes.c_double

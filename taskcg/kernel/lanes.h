@@ -17,6 +17,7 @@ constexpr int LANES = __BIGGEST_ALIGNMENT__ / 4, COLS = 2;
 constexpr int LANES = 4, COLS = 4;
 #endif
 constexpr int ROWS = 4;
+constexpr float ROUNDER = 12582912.f;  // 1.5 * 2^23: adding it leaves the nearest integer in the low bits
 
 #define INLINE inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 4")
@@ -33,21 +34,31 @@ INLINE vec larger(vec a, vec b) { return a < b ? b : a; }
 #endif
 INLINE vec multiply_add(vec sum, vec a, vec b) { return sum + a * b; }
 
+INLINE vec root(vec x) {
+#if defined(__AVX__) && !defined(__AVX512F__)
+  return _mm256_sqrt_ps(x);
+#endif
+  for (int lane = 0; lane < LANES; lane++) x[lane] = std::sqrt(x[lane]);
+  return x;
+}
+
 INLINE float total(vec x) {
   float sum = 0;
   for (int lane = 0; lane < LANES; lane++) sum += x[lane];
   return sum;
 }
 
-// The operands of the linear layers: two bfloat16 numbers to a lane if the processor can
-// multiply those, and one float otherwise. Sums are always floats.
+// The operands of the linear layers: two 16-bit numbers to a lane if the processor can multiply
+// those, and one float otherwise. `pack` gives x[0] and x[stride] in that form, and `unpack`
+// turns a sum of their products into a float. Only whole numbers use `per_unit` and `unit`.
 #if defined(MIXED) && defined(__AVX512BF16__)
 constexpr int PACK = 2;
+constexpr bool WHOLE = false;
 typedef bits packed;
 typedef uint32_t word;
 template <class T> INLINE T halves(T a, T b) { return (a + 0x8000) >> 16 | ((b + 0x8000) & 0xffff0000); }
-INLINE packed pack(const vec *x, int stride) { return halves((bits)x[0], (bits)x[stride]); }
-INLINE word pack(const float *x, int stride) {
+INLINE packed pack(const vec *x, int stride, vec) { return halves((bits)x[0], (bits)x[stride]); }
+INLINE word pack(const float *x, int stride, float) {
   word a, b;
   std::memcpy(&a, x, 4), std::memcpy(&b, x + stride, 4);
   return halves(a, b);
@@ -55,12 +66,53 @@ INLINE word pack(const float *x, int stride) {
 INLINE vec multiply_add(vec sum, bits a, bits b) {
   return (vec)_mm512_dpbf16_ps((__m512)sum, (__m512bh)a, (__m512bh)b);
 }
+INLINE vec unpack(vec sum, vec) { return sum; }
+#elif defined(MIXED) && defined(__AVX2__) && !defined(__AVX512F__)
+constexpr int PACK = 2;
+constexpr bool WHOLE = true;
+typedef bits packed;
+typedef uint32_t word;
+INLINE packed pack(const vec *x, int stride, vec per_unit) {
+  const bits a = (bits)(x[0] * per_unit + ROUNDER), b = (bits)(x[stride] * per_unit + ROUNDER);
+  return (bits)_mm256_blend_epi16((__m256i)a, (__m256i)(b << 16), 0xaa);
+}
+INLINE word pack(const float *x, int stride, float per_unit) {
+  const float a = x[0] * per_unit + ROUNDER, b = x[stride] * per_unit + ROUNDER;
+  word low, high;
+  std::memcpy(&low, &a, 4), std::memcpy(&high, &b, 4);
+  return (low & 0xffff) | high << 16;
+}
+INLINE vec multiply_add(vec sum, bits a, bits b) {  // until `unpack`, the sum's bits are integers
+  asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
+  return sum;  // written with casts, GCC spills the sums to memory
+}
+INLINE vec unpack(vec sum, vec unit) { return (vec)_mm256_cvtepi32_ps((__m256i)sum) * unit; }
 #else
 constexpr int PACK = 1;
+constexpr bool WHOLE = false;
 typedef vec packed;
 typedef float word;
-template <class T> INLINE T pack(const T *x, int) { return *x; }
+template <class T> INLINE T pack(const T *x, int, T) { return *x; }
+INLINE vec unpack(vec sum, vec) { return sum; }
 #endif
+
+// As whole numbers, a vector is scaled to this length. Its entries then fit 16 bits, and its
+// product with a vector up to twice as long fits 32 (Cauchy-Schwarz).
+constexpr float LENGTH = 32000;
+
+// What 1 stands for in each of the vectors x(0, ...) to x(count - 1, ...), and its inverse.
+template <class View> INLINE void choose_units(View x, int count, int depth, vec *unit, vec *per_unit) {
+  if (!WHOLE) return;
+  for (int i = 0; i < count; i += ROWS) {
+    vec squares[ROWS] = {};
+    for (int k = 0; k < depth; k++)
+      UNROLL for (int j = 0; j < ROWS; j++) squares[j] += x(i + j, k) * x(i + j, k);
+    UNROLL for (int j = 0; j < ROWS; j++) {
+      unit[i + j] = root(squares[j] + 1e-30f) * (1 / LENGTH);  // the floor covers squares that underflow
+      per_unit[i + j] = 1.f / unit[i + j];
+    }
+  }
+}
 
 // out[j] += the sum of x[j] over its lanes, for the COLS vectors of a tile's row.
 INLINE void add_totals(float *out, const vec *x) {
@@ -71,6 +123,11 @@ INLINE void add_totals(float *out, const vec *x) {
   c += _mm512_shuffle_f32x4(c, c, 0x4e);
   c += _mm512_shuffle_f32x4(c, c, 0xb1);
   _mm_storeu_ps(out, _mm_loadu_ps(out) + _mm512_castps512_ps128(c));
+#elif defined(__AVX__)
+  __m256 a = _mm256_unpacklo_ps(x[0], x[1]) + _mm256_unpackhi_ps(x[0], x[1]);
+  __m128 b = _mm256_castps256_ps128(a) + _mm256_extractf128_ps(a, 1);
+  b += _mm_movehl_ps(b, b);
+  _mm_storel_pi((__m64 *)out, _mm_castsi128_ps(_mm_loadl_epi64((__m128i *)out)) + b);
 #else
   for (int j = 0; j < COLS; j++) out[j] += total(x[j]);
 #endif
@@ -101,6 +158,11 @@ struct Tile {
     }
     return *this;
   }
+  template <class Unit> INLINE Tile &unpacked(Unit unit) {
+    UNROLL for (long i = 0; i < ROWS; i++)
+      UNROLL for (long j = 0; j < COLS; j++) sum[i][j] = unpack(sum[i][j], unit(row + i, col + j));
+    return *this;
+  }
   template <class Store> INLINE void into(Store store) {
     UNROLL for (long i = 0; i < ROWS; i++)
       UNROLL for (long j = 0; j < COLS; j++) store(row + i, col + j, sum[i][j]);
@@ -129,9 +191,8 @@ INLINE auto add_to(vec *x, long stride) {
 
 // e^x for x <= 0, as 2^n * 2^f with a Taylor polynomial for |f| <= 1/2.
 INLINE vec exponential(vec x) {
-  const float rounder = 12582912.f;  // 1.5 * 2^23: adding it leaves n in the low bits
   x = larger(x, splat(-80.f)) * 1.44269504f;
-  vec n = x + rounder, f = x - (n - rounder);
+  vec n = x + ROUNDER, f = x - (n - ROUNDER);
   vec p = ((1.5403530e-4f * f + 1.3333558e-3f) * f + 9.6181291e-3f) * f + 5.5504109e-2f;
   p = ((p * f + 0.24022651f) * f + 0.69314718f) * f + 1.f;
   return p * (vec)(((bits)n + 127) << 23);

@@ -22,9 +22,7 @@ struct Norm {
       for (int i = 0; i < width; i++) mean += x[i];
       mean /= float(width);
       for (int i = 0; i < width; i++) variance += (x[i] - mean) * (x[i] - mean);
-      vec s = variance / float(width) + 1e-5f;
-      for (int lane = 0; lane < LANES; lane++) s[lane] = 1 / std::sqrt(s[lane]);
-      scale[t] = s;
+      const vec s = scale[t] = 1.f / root(variance / float(width) + 1e-5f);
       for (int i = 0; i < width; i++) y[t * width + i] = (x[i] - mean) * s;
     }
     return &y[first * width];
@@ -47,17 +45,29 @@ struct Linear {
   Parameter weight, gain;
   std::vector<float> scaled, dscaled;
   std::vector<word> by_row, by_column;
+  float weight_unit = 1;
+  Array unit, per_unit;
   Linear(int rows, int in, Parameter weight, Parameter gain = {})
       : rows(rows), out(round_up(rows)), in(in), weight(weight), gain(gain), scaled(out * in),
-        dscaled(out * in), by_row(out * in / PACK), by_column(out * in / PACK) {}
+        dscaled(out * in), by_row(out * in / PACK), by_column(out * in / PACK),
+        unit(in + out), per_unit(in + out) {}
+
+  // Compares bits, which vectorises and lets a NaN through.
+  float largest() const {
+    uint32_t top = 0, each;
+    for (float value : scaled) std::memcpy(&each, &value, 4), top = std::max(top, each & 0x7fffffff);
+    return ((vec)splat(top))[0];
+  }
 
   void begin_batch() {
     const long out = this->out, in = this->in;
     for (long o = 0; o < rows; o++)
       for (long i = 0; i < in; i++) scaled[o * in + i] = weight.value[o * in + i] * (gain.value ? gain.value[i] : 1);
-    for (long i = 0; i < out * in / PACK; i++) by_row[i] = pack(&scaled[i * PACK], 1);
+    if (WHOLE) weight_unit = (largest() + 1e-30f) * std::sqrt(float(std::max(in, out))) / (2 * LENGTH);
+    const float per = 1 / weight_unit;
+    for (long i = 0; i < out * in / PACK; i++) by_row[i] = pack(&scaled[i * PACK], 1, per);
     for (long o = 0; o < out / PACK; o++)
-      for (long i = 0; i < in; i++) by_column[o * in + i] = pack(&scaled[o * PACK * in + i], in);
+      for (long i = 0; i < in; i++) by_column[o * in + i] = pack(&scaled[o * PACK * in + i], in, per);
     std::fill(dscaled.begin(), dscaled.end(), 0.f);
   }
 
@@ -71,12 +81,16 @@ struct Linear {
   }
 
   template <class Matrix, class Store>
-  static void multiply(const vec *x, int n, int in, int out, Matrix matrix, packed *scratch, Store store) {
+  void multiply(const vec *x, int n, int in, int out, Matrix matrix, packed *scratch, Store store) {
     for (int t = 0; t < n; t += ROWS) {
+      vec units[ROWS] = {}, per[ROWS] = {};
+      choose_units(rows_of(x + t * in, in), ROWS, in, units, per);
+      for (vec &each : units) each *= weight_unit;
       for (int k = 0; k < in / PACK; k++)
-        UNROLL for (int i = 0; i < ROWS; i++) scratch[k * ROWS + i] = pack(x + (t + i) * in + k * PACK, 1);
+        UNROLL for (int i = 0; i < ROWS; i++) scratch[k * ROWS + i] = pack(x + (t + i) * in + k * PACK, 1, per[i]);
       for (int o = 0; o < out; o += COLS)
         Tile{0, o}.add(0, in / PACK, columns_of(scratch, ROWS), in_every_lane(matrix))
+            .unpacked([&](long i, long) { return units[i]; })
             .into([=](long i, long j, vec value) { store(t + i, j, value); });
     }
   }
@@ -86,15 +100,21 @@ struct Linear {
   }
 
   template <class Store> void backward(const vec *x, const vec *dy, int n, packed *scratch, Store store) {
+    const int in = this->in, out = this->out;
     const int depth = n / PACK, stride = depth | 1;  // an odd stride spreads over the cache's sets
     packed *xs = scratch, *dys = scratch + in * stride;
+    vec *units = unit.data(), *per = per_unit.data();
+    choose_units(columns_of(x, in), in, n, units, per);
+    choose_units(columns_of(dy, out), out, n, units + in, per + in);
     for (int k = 0; k < depth; k++) {
-      for (int i = 0; i < in; i++) xs[i * stride + k] = pack(x + k * PACK * in + i, in);
-      for (int o = 0; o < out; o++) dys[o * stride + k] = pack(dy + k * PACK * out + o, out);
+      for (int i = 0; i < in; i++) xs[i * stride + k] = pack(x + k * PACK * in + i, in, per[i]);
+      for (int o = 0; o < out; o++) dys[o * stride + k] = pack(dy + k * PACK * out + o, out, per[in + o]);
     }
     for (int o = 0; o < out; o += ROWS)
       for (int i = 0; i < in; i += COLS)
-        Tile{o, i}.add(0, depth, rows_of(dys, stride), rows_of(xs, stride)).totals_into(dscaled.data(), in);
+        Tile{o, i}.add(0, depth, rows_of(dys, stride), rows_of(xs, stride))
+            .unpacked([&](long row, long column) { return units[in + row] * units[column]; })
+            .totals_into(dscaled.data(), in);
     multiply(dy, n, out, in, columns_of(by_column.data(), in), scratch, store);
   }
 };

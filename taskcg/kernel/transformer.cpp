@@ -2,7 +2,7 @@
 #include "layers.h"
 
 // Layers that treat each token alone take this many at once, to stay in the level-2 cache.
-constexpr int CHUNK = 24;
+constexpr int CHUNK = LANES == 16 ? 24 : 36;
 
 struct Shape {
   int vocabulary, context, width, heads, layers;
@@ -170,6 +170,7 @@ struct Transformer {
 
 extern "C" {
 Transformer *create(const Shape *shape, const Parameter *parameters) { return new Transformer(*shape, parameters); }
+const char *operands() { return PACK == 1 ? "float32" : WHOLE ? "int16" : "bfloat16"; }
 void destroy(Transformer *model) { delete model; }
 
 // The mean loss of `batch`, [count][context + 1]. The gradients must be zero on entry.
