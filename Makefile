@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 READY := .venv/.installed
 
-.PHONY: run test lab bench
+.PHONY: run test lab book bench forecast
 
 run: $(READY)
 	$(BIN)/taskcg run
@@ -16,11 +17,19 @@ test: $(READY)
 lab: $(READY)
 	$(BIN)/jupyter lab notebooks/00_tour.ipynb
 
+book: $(READY)
+	$(PIP) --editable '.[book]'
+	$(BIN)/sphinx-build -q -W --keep-going -c docs -d _book/.doctrees . _book
+	@echo "Open _book/index.html"
+
+forecast: $(READY)
+	$(BIN)/python -c 'from taskcg import forecasts; forecasts.refit()'
+
 bench: $(READY)
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("taskcg needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable '.[test]'
+	$(PIP) --editable '.[test]'
 	touch $@

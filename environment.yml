@@ -4,7 +4,10 @@ channels:
   - conda-forge
 dependencies:
   - python>=3.11
+  - charset-normalizer>=3.3
+  - cloudpickle>=3
   - distributed>=2025.1
+  - ipywidgets>=8.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.9
   - numpy>=2
@@ -14,6 +17,7 @@ dependencies:
   - pytorch>=2.11
   - safetensors>=0.4.3
   - scikit-learn>=1.5
+  - scipy>=1.13
   - pip
   - pip:
       - --editable .

@@ -55,7 +55,10 @@ def do_job(runs: list[Run], keys: list[str], device: str | None, topic: str) -> 
     torch.set_num_threads(1)  # or results would depend on the machine's number of cores
     try:
         if [run.key for run in runs] != keys:
-            raise RuntimeError("the worker has another version of taskcg than the caller")
+            raise RuntimeError(
+                "the worker has another version of taskcg than the caller, or a module's output "
+                "differs between processes, as the order of a set does"
+            )
         outcomes = train_together(runs, machine.pick_device(device), watch)
     except Exception as error:
         return [f"{type(error).__name__}: {error}"] * len(runs)

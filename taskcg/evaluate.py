@@ -72,7 +72,10 @@ def explain_right_answer(
     true_steps, step = bench.steps(task, first, *second), spell(blocks[last])
     if len(step) == bench.block:  # the model had no room to get the rest wrong
         step += true_steps[last][bench.block :]
-    answer = bench.steps(task[last + 1 :], step, *second)[-1]
+    try:
+        answer = bench.steps(task[last + 1 :], step, *second)[-1]
+    except ValueError:  # a user's module need not accept what a model writes
+        return "shortcut"
     return "erased" if answer[: bench.block] == true_steps[-1][: bench.block] else "shortcut"
 
 

@@ -16,14 +16,14 @@ def project_folder() -> Path | None:
     return None
 
 
-def outputs_folder(outputs: Folder = None) -> Path:
+def outputs_folder(outputs: Folder = None, name: str = "outputs") -> Path:
     """`outputs` itself if given, or else the project's, or else ./outputs."""
     if outputs is None:
         return (project_folder() or Path.cwd()) / "outputs"
     folder = Path(outputs).expanduser().absolute()
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir():
-        raise NotADirectoryError(f"outputs must be a folder, but {existing} is a file")
+        raise NotADirectoryError(f"{name} must be a folder, but {existing} is a file")
     return folder
 
 

@@ -13,7 +13,7 @@ from taskcg.chance import stream
 from taskcg.model import Transformer
 from taskcg.recipes import Recipe
 from taskcg.records import FORMAT, Attempt, Evaluation, Point, Record
-from taskcg.runs import FITTED, METHOD, Run
+from taskcg.runs import METHOD, Run
 from taskcg.splits import WithinK, all_tasks
 from taskcg.train import Trainer
 
@@ -66,14 +66,17 @@ class Member:
 
     @property
     def underfit(self) -> bool:
-        return self.attempts[-1].seen < FITTED[self.run.benchmark]
+        return self.attempts[-1].seen < self.run.fitted_from
 
     def evaluations(self) -> dict[int, Evaluation]:
         run, split = self.run, self.run.split
         sets = {split.k: self.test}
         if isinstance(split, WithinK) and split.slots > split.k:
             for k in set(range(1, min(split.slots, len(run.bench.modules)) + 1)) - {split.k}:
-                tasks = run.bench.numbers(all_tasks(run.bench, k, split.slots))
+                try:
+                    tasks = run.bench.numbers(all_tasks(run.bench, k, split.slots))
+                except ValueError:  # too many tasks to list
+                    continue
                 sets[k] = self.examples(tasks, run.recipe.other_examples, f"k = {k}")
         outputs = {k: evaluate.decode(self.model, run.prompts, sets[k]) for k in sorted(sets)}
         return {
@@ -93,6 +96,7 @@ class Member:
             recipe=run.recipe.model_dump(),
             shape=asdict(run.shape),
             modules=list(run.bench.names),
+            behaviour=run.behaviour,
             train_tasks=len(self.train_tasks),
             underfit=self.underfit,
             attempts=self.attempts,
@@ -164,12 +168,8 @@ def fit(run: Run, device: str | None = None) -> tuple[Transformer, Record]:
             spoke = time.monotonic()
             print(f"step {step} of {steps} after {spoke - start:.0f} s", flush=True)
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # as on a sweep's workers, to get the same numbers
-    try:
+    with machine.one_thread():  # as on a sweep's workers, to get the same numbers
         (outcome,) = train_together([run], machine.pick_device(device), watch)
-    finally:
-        torch.set_num_threads(threads)
     if isinstance(outcome, FloatingPointError):
         raise FloatingPointError(f"{run.name} {outcome}")
     return outcome[0].cpu(), outcome[1]

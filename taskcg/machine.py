@@ -3,7 +3,8 @@
 import platform
 import re
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -27,6 +28,17 @@ def pick_device(name: str | None = None) -> torch.device:
         valid = ", ".join(["auto", "cpu", *(f"cuda:{index}" for index in range(gpus))])
         raise ValueError(f"device = {name!r}, but PyTorch finds {gpus} GPUs; choose from {valid}")
     return device
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Small tensors gain little from more, and on a busy machine threads wait for each other."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def describe(device: torch.device) -> str:

@@ -108,16 +108,20 @@ class Benchmark:
     def inputs(self) -> int:
         return max(module.inputs for module in self.modules.values())
 
+    def check(self, task: Sequence[str]) -> None:
+        if isinstance(task, str):
+            raise ValueError(f"a task is a tuple of module names, such as {self.names[1:3]}")
+        for name in task:
+            if name != IDENTITY and name not in self.modules:
+                known = ", ".join(self.names)
+                raise ValueError(f"{self.name} has no module {name!r}; it has {known}")
+
     def numbers(self, tasks: Sequence[Sequence[str]]) -> Tensor:
         """Tasks of one length as module numbers, [N, slots]."""
         number = {name: place for place, name in enumerate(self.names)}
-        if any(isinstance(task, str) for task in tasks):
-            raise ValueError(f"a task is a tuple of module names, such as {self.names[1:3]}")
-        try:
-            return torch.tensor([[number[name] for name in task] for task in tasks])
-        except KeyError as unknown:
-            known = ", ".join(self.names)
-            raise ValueError(f"{self.name} has no module {unknown}; it has {known}") from None
+        for task in tasks:
+            self.check(task)
+        return torch.tensor([[number[name] for name in task] for task in tasks])
 
     def steps(self, task: Sequence[str], first: str, second: str | None = None) -> list[str]:
         """The whole string after each slot.
@@ -125,7 +129,7 @@ class Benchmark:
         >>> benchmark("diverse").steps(("filter", "mode"), "dcfoji", "sewlrz")
         ['oi', 'i']
         """
-        self.numbers([task])
+        self.check(task)
         if strange := set(first + (second or "")) - set(ALPHABET):
             raise ValueError(f"inputs hold the letters a-z only, not {sorted(strange)}")
         strings = [first]
@@ -170,7 +174,7 @@ def derangements(seed: int, count: int) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def benchmark(name: str, seed: int = 0) -> Benchmark:
+def built_in(name: str, seed: int = 0) -> Benchmark:
     """`"diverse"`, six string functions, or `"uniform"`, six lookup tables drawn from `seed`."""
     if name == "uniform":
         tables = {
@@ -188,4 +192,6 @@ def benchmark(name: str, seed: int = 0) -> Benchmark:
             "mode": Module(mode, letters.mode),
         }
         return Benchmark(name, functions, block=12)
-    raise ValueError(f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}")
+    raise ValueError(
+        f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}, or a .py file"
+    )

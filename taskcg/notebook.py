@@ -3,7 +3,7 @@
 import ast
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -26,20 +26,29 @@ class Notebook:
     """Checks the parameters in `namespace`, and replaces each by its clean value.
 
     Make it in the cell after the parameters, from `globals()`. The keywords are the notebook's
-    own axes, each with the values that its list may hold.
+    own axes, each with the values that its list may hold. An axis named in `optional` may also be
+    None or empty, and then becomes an empty list.
     """
 
-    def __init__(self, name: str, namespace: dict[str, Any], **axes: Choices) -> None:
-        self.axes = {"seeds": SEEDS, **axes}
+    def __init__(
+        self,
+        name: str,
+        namespace: dict[str, Any],
+        *,
+        optional: Collection[str] = (),
+        **axes: Choices,
+    ) -> None:
+        self.axes, self.optional = {"seeds": SEEDS, **axes}, optional
         given, defaults = parameters.injected(namespace.get("In", []))
         for parameter in given:
             if parameter not in defaults:
                 raise parameters.unknown("parameter", parameter, defaults)
-        self.values = self.clean(namespace)
+        values = self.clean(namespace)
+        self.values = json.loads(json.dumps(values, default=repr))  # users' modules are no JSON
         places = {place: parameters.optional(namespace.get(place)) for place in PLACES}
         cluster.check(places["device"], places["scheduler"])
         self.outputs = outputs_folder(places["outputs"])
-        namespace.update(self.values, **places)
+        namespace.update(values, **places)
 
         try:
             usual = not defaults or self.values == self.clean(
@@ -57,7 +66,10 @@ class Notebook:
         self.departures = departures(self.values["profile"])
 
     def clean(self, values: dict[str, Any]) -> dict[str, Any]:
-        lists = {n: parameters.several(n, values[n], choices) for n, choices in self.axes.items()}
+        lists = {
+            name: parameters.several(name, values[name], choices, name in self.optional)
+            for name, choices in self.axes.items()
+        }
         return {"profile": parameters.one("profile", values["profile"], PROFILES), **lists}
 
     def describe(self, results: pd.DataFrame) -> None:

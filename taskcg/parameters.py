@@ -7,16 +7,20 @@ import ast
 import difflib
 import re
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
-Choices = Collection[Any]
+from taskcg.modules import BENCHMARKS, Benchmark
+from taskcg.own_modules import benchmark
+
+Choices = Collection[Any] | type[float]  # float stands for any share from 0 to below 1
 NOTHING = ("", "none", "null")
 MOST_VALUES = 10_000
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> ValueError:
+def unknown(kind: str, name: str, known: Iterable[str], nearest: bool = False) -> ValueError:
     known = list(known)
-    close = difflib.get_close_matches(name, known, n=1)
+    close = difflib.get_close_matches(name, known, n=1, cutoff=0 if nearest else 0.6)
     hint = f" Did you mean {close[0]}?" if close else ""
     return ValueError(f"unknown {kind} {name!r}.{hint} Choose from {', '.join(known)}.")
 
@@ -32,7 +36,15 @@ def one(name: str, value: Any, choices: Choices) -> Any:
     >>> one("ks", "3", range(1, 7)), one("profile", " Fast", ["fast"]), one("n", "None", [None])
     (3, 'fast', None)
     """
-    text = str(value).strip().strip("'\"").lower()
+    text = str(value).strip().strip("'\"")
+    if choices is BENCHMARKS and (isinstance(value, Benchmark) or text.lower().endswith(".py")):
+        return benchmark(value if isinstance(value, Benchmark) else text)
+    text = text.lower()
+    if isinstance(choices, type):
+        with suppress(ValueError):
+            if 0 <= float(text) < 1:
+                return float(text)
+        raise ValueError(f"{name} cannot be {value!r}; choose from numbers from 0 to below 1")
     whole = re.fullmatch(r"(\d+)(\.0*)?", text, re.ASCII)
     if isinstance(choices, range):
         if whole and int(whole[1]) in choices:
@@ -43,11 +55,11 @@ def one(name: str, value: Any, choices: Choices) -> Any:
         for choice in choices:
             if str(choice).lower() == text:
                 return choice
-        valid = ", ".join(map(str, choices))
+        valid = ", ".join(map(str, choices)) + ", or a .py file" * (choices is BENCHMARKS)
     raise ValueError(f"{name} cannot be {value!r}; choose from {valid}")
 
 
-def several(name: str, value: Any, choices: Choices) -> list[Any]:
+def several(name: str, value: Any, choices: Choices, may_be_empty: bool = False) -> list[Any]:
     """The choices that `value` lists, each once.
 
     >>> [several("seeds", value, range(9)) for value in (7, "0,1", "[0, 1]", [0, 1], "2-4")]
@@ -62,6 +74,8 @@ def several(name: str, value: Any, choices: Choices) -> list[Any]:
             values += range(int(span[1]), int(span[2]) + 1)
         else:
             values.append(item)
+    if may_be_empty and not any(map(optional, values)):
+        return []
     if not values:
         raise ValueError(f"{name} is empty; give at least one value")
     return list(dict.fromkeys(one(name, item, choices) for item in values))

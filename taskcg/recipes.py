@@ -126,7 +126,8 @@ def recipe_for(profile: Profile, benchmark: str, style: Style, orders: int) -> R
     """`orders` is the most orders of modules that the training tasks can hold."""
     if profile == "paper":
         return Recipe()
-    settings = SMALL | (TINY if profile == "tiny" else FAST[benchmark, style])
+    fast = FAST.get((benchmark, style), FAST["diverse", style])  # users' modules train as diverse
+    settings = SMALL | (TINY if profile == "tiny" else fast)
     if (profile, benchmark, style) == ("fast", "uniform", "direct") and orders <= 120:
         settings |= {"steps": 2000, "curriculum": 500}  # there are fewer tables to memorise
     return Recipe(**settings)

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
 from torch import Tensor
 
-from taskcg.modules import Task
+from taskcg.modules import BENCHMARKS, Task
 
 FORMAT = 1
 DIGITS = string.digits + string.ascii_letters
@@ -98,6 +98,7 @@ class Record(Stored):
     recipe: dict[str, Any]
     shape: dict[str, Any]
     modules: list[str]
+    behaviour: str | None = None
     train_tasks: int
     underfit: bool
     attempts: list[Attempt]  # the scores and the curve are those of the last
@@ -136,6 +137,8 @@ class Record(Stored):
             "k": split["k"],
             "slots": split["slots"],
             "n": split.get("n"),
+            "threshold": split.get("threshold"),
+            "behaviour": None if run["benchmark"] in BENCHMARKS else self.behaviour,
             "seed": run["seed"],
             "seen": self.seen,
             "underfit": self.underfit,
@@ -164,9 +167,11 @@ COLUMNS = [
     *("run", "experiment", "profile", "benchmark", "style", "positions", "split", "k", "slots"),
     *("n", "seed", "eval_k", "seen", "full", "final", "novel", "train_seconds", "device"),
     *("underfit", "shortcut", "erased", "baseline", "examples", "novel_examples"),
-    *("steps", "attempts"),
+    *("steps", "attempts", "threshold", "behaviour"),
 ]
 
 
 def table(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=COLUMNS).astype({"n": "Int64", "underfit": bool})
+    return pd.DataFrame(rows, columns=COLUMNS).astype(
+        {"n": "Int64", "underfit": bool, "threshold": float}
+    )

@@ -5,21 +5,33 @@ import json
 from functools import lru_cache
 from typing import Any, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import (
+    Field,
+    InstanceOf,
+    ValidationError,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
 
+from taskcg.batches import spread
 from taskcg.chance import stream
-from taskcg.letters import ALPHABET
+from taskcg.letters import ALPHABET, draw_inputs
+from taskcg.machine import one_thread
 from taskcg.model import Positions, Shape
-from taskcg.modules import Benchmark, Task, benchmark
+from taskcg.modules import BENCHMARKS, Benchmark, Task, built_in
+from taskcg.more_splits import AnySplit, Custom, Designed, TwinFree
+from taskcg.own_modules import benchmark
 from taskcg.prompts import Prompts, Style
 from taskcg.recipes import Profile, Recipe, recipe_for
 from taskcg.settings import Settings, explain
-from taskcg.splits import AnySplit, Split
+from taskcg.splits import Split
 
 # Raise this when the same settings would give other results. Stored runs then count as outdated.
 METHOD = 1
 # A run whose `seen` is below this is underfit: it is no evidence about unseen tasks.
-FITTED = {"uniform": 0.99, "diverse": 0.85}
+FITTED_UNIFORM, FITTED = 0.99, 0.85
+OWN_PROBES = 10_000
 
 
 def digest(value: object) -> str:
@@ -36,6 +48,22 @@ def behaviour(bench: Benchmark) -> str:
 
 
 @lru_cache(maxsize=4096)
+@one_thread()
+def own_behaviour(bench: Benchmark, split: Split, seed: int) -> str:
+    """The same for users' modules, on examples of the split: they need not accept every string."""
+    rng, (train, test) = stream(0, "probes"), split.tasks(bench, seed)
+    tasks = spread(bench.numbers(train + test), OWN_PROBES, rng)
+    blocks = bench.blocks(tasks, draw_inputs(rng, OWN_PROBES, bench.inputs))
+    return digest([bench.names, bench.inputs, blocks.byte().numpy().tobytes().hex()])
+
+
+def default_label(given: dict[str, Any]) -> str:
+    own = isinstance(given.get("benchmark"), Benchmark)
+    new = isinstance(given.get("split"), TwinFree | Designed | Custom)
+    return "custom" if own or new or given.get("changes") else "paper"
+
+
+@lru_cache(maxsize=4096)
 def task_digest(bench: Benchmark, split: Split, seed: int) -> str:
     return digest(split.tasks(bench, seed))
 
@@ -43,25 +71,41 @@ def task_digest(bench: Benchmark, split: Split, seed: int) -> str:
 class Run(Settings):
     """One model to train and score.
 
+    `benchmark` is a built-in name, the path of a `.py` file, or what `taskcg.benchmark` returns.
     `changes` replaces settings of the profile's recipe, as in `changes={"width": 96}`.
-    `experiment` is a label for tables: "paper" by default, or "custom" if there are changes.
+    `experiment` is a label for tables: by default "paper" for the paper's runs, or else "custom".
 
     >>> run = Run(benchmark="uniform", split=WithinK(k=3), style="steps", positions="relative")
     >>> run.name
     'uniform-steps-relative-within_k-k3-slots3-seed0-fast'
     """
 
-    benchmark: str
+    benchmark: str | InstanceOf[Benchmark]
     split: AnySplit
     style: Style
     positions: Positions
     seed: int = Field(default=0, ge=0, lt=2**32)
     profile: Profile = "fast"
     changes: dict[str, Any] = Field(default_factory=dict)
-    experiment: str = Field(
-        default_factory=lambda given: "custom" if given.get("changes") else "paper",
-        pattern=r"^\w[\w -]*$",
-    )
+    experiment: str = Field(default_factory=default_label, pattern=r"^\w[\w -]*$")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _load_modules(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "benchmark" not in given or (
+            isinstance(given["benchmark"], str) and given["benchmark"] in BENCHMARKS
+        ):
+            return given
+        bench = benchmark(given["benchmark"])
+        if bench.name == "uniform":
+            ours = built_in("uniform", given.get("seed", 0))
+            if behaviour(bench) != behaviour(ours):
+                raise ValueError('a run draws the tables from its own seed: give "uniform" by name')
+        return given | {"benchmark": bench.name if bench.name in BENCHMARKS else bench}
+
+    @field_serializer("benchmark")
+    def _name_only(self, _: object) -> str:
+        return self.bench.name
 
     @field_validator("changes")
     @classmethod
@@ -89,8 +133,19 @@ class Run(Settings):
         return benchmark(self.benchmark, self.seed)
 
     @property
+    def fitted_from(self) -> float:
+        return FITTED_UNIFORM if self.benchmark == "uniform" else FITTED
+
+    @property
+    def behaviour(self) -> str:
+        """A digest that changes when a module does."""
+        if isinstance(self.benchmark, str):
+            return behaviour(self.bench)
+        return own_behaviour(self.bench, self.split, self.seed)
+
+    @property
     def recipe(self) -> Recipe:
-        base = recipe_for(self.profile, self.benchmark, self.style, self.split.orders(self.bench))
+        base = recipe_for(self.profile, self.bench.name, self.style, self.split.orders(self.bench))
         return Recipe(**base.model_dump() | self.changes)
 
     @property
@@ -111,7 +166,8 @@ class Run(Settings):
     def name(self) -> str:
         split = self.split
         dial = [f"n{split.n}"] if hasattr(split, "n") else []
-        parts = [self.benchmark, self.style, self.positions, split.name, *dial]
+        dial += [f"t{split.threshold}"] if isinstance(split, TwinFree) else []
+        parts = [self.bench.name, self.style, self.positions, split.name, *dial]
         return "-".join(
             [*parts, f"k{split.k}", f"slots{split.slots}", f"seed{self.seed}", self.profile]
         )
@@ -120,5 +176,5 @@ class Run(Settings):
     def key(self) -> str:
         """A digest of all that decides the result. The device and `experiment` do not."""
         recipe = self.recipe.model_dump(exclude_defaults=True)
-        data = behaviour(self.bench), task_digest(self.bench, self.split, self.seed)
+        data = self.behaviour, task_digest(self.bench, self.split, self.seed)
         return digest([METHOD, self.name, recipe, *data])

@@ -2,7 +2,7 @@
 
 from itertools import combinations, permutations
 from math import comb, perm
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from numpy.random import RandomState
 from pydantic import Field, model_validator
@@ -75,7 +75,7 @@ class Split(Settings):
     @property
     def name(self) -> str:
         """The split's name in tables."""
-        return str(self.model_dump()["kind"])
+        return str(self.model_dump(include={"kind"})["kind"])
 
     @model_validator(mode="after")
     def _enough_slots(self) -> Self:
@@ -246,8 +246,3 @@ class SharedClasses(Split):
             # An index into the test list picks from the training list, as in the authors' code.
             moved.update(train[index[task]] for task in shuffled(tasks, rng)[:TRADED])
         return list(set(train) ^ moved), list(set(test) ^ moved)
-
-
-AnySplit = Annotated[
-    WithinK | Random | Systematic | Equivalents | SharedClasses, Field(discriminator="kind")
-]

@@ -13,8 +13,10 @@ from safetensors import SafetensorError, safe_open
 
 from taskcg.files import Folder, outputs_folder, write_whole
 from taskcg.model import Shape, Transformer
+from taskcg.modules import BENCHMARKS
 from taskcg.records import FORMAT, Record, table
 from taskcg.runs import METHOD, Run, digest
+from taskcg.splits import WithinK
 
 
 class NewerFormatError(RuntimeError):
@@ -52,7 +54,10 @@ def read_record(path: Path) -> Record:
 def is_current(record: Record) -> bool:
     """Whether asking for the record's run today would give the same recipe and method."""
     try:
-        recipe = Run(**record.run).recipe
+        # A record keeps no code. Users' modules have diverse's recipe, whatever the split.
+        own = record.run["benchmark"] not in BENCHMARKS
+        stand_in = {"benchmark": "diverse", "split": WithinK(k=1)} if own else {}
+        recipe = Run.model_validate(record.run | stand_in).recipe
         return record.method == METHOD and recipe == type(recipe)(**record.recipe)
     except ValueError:
         return False
@@ -92,6 +97,15 @@ class Store:
 
     def record(self, run: Run) -> Record | None:
         return self.open(self.record_path(run))
+
+    def has_other_modules(self, run: Run) -> bool:
+        """Whether this run is stored for another version of its modules."""
+        records = map(self.open, self.folder.glob(f"runs/{run.name}-*.json"))
+        settings = run.model_dump(mode="json", exclude={"experiment"})
+        return any(
+            r and settings.items() <= r.run.items() and r.behaviour not in (None, run.behaviour)
+            for r in records
+        )
 
     def records(self) -> list[Record]:
         """Every stored record, outdated ones too."""

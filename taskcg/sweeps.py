@@ -19,7 +19,7 @@ from taskcg.model import Transformer
 from taskcg.progress import Progress, duration, estimate, work
 from taskcg.records import Record, table
 from taskcg.runs import Run
-from taskcg.store import Store, read_record
+from taskcg.store import Store, is_current, read_record
 
 STACK = 32
 STACK_TOKENS = 1 << 18  # in one step of a stack; this bounds its memory
@@ -128,6 +128,9 @@ def train_missing(
             print(f"{counts}, 0 missing.", flush=True)
             return {}
         store.check_room()
+        if changed := {run.bench.name for run in missing if store.has_other_modules(run)}:
+            names = ", ".join(sorted(changed))
+            print(f"The modules of {names} have changed, so their stored runs are not used.")
         jobs, guess = group(missing, on_gpu), estimate(missing, workers, on_gpu)
         workers = min(workers, len(jobs))
         where = f"{workers} {'GPU' if on_gpu else 'CPU'} worker{'s' * (workers != 1)}"
@@ -203,6 +206,11 @@ def load_record(run: Run | str | Path, outputs: Folder = None) -> Record:
     if record := store.record(run):
         return record
     raise FileNotFoundError(f"{run.name} is not stored in {store.folder}; taskcg.sweep trains it")
+
+
+def load_records(outputs: Folder = None, profile: str = "fast") -> list[Record]:
+    """Every stored record of a profile, except those of an earlier recipe or method."""
+    return [r for r in Store(outputs).records() if r.run["profile"] == profile and is_current(r)]
 
 
 def load_model(

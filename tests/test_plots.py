@@ -22,7 +22,7 @@ def test_underfit_runs_are_hollow_and_stay_out_of_the_mean():
     assert list(dots.get_ydata()) == [0.2, 0.4]
     assert list(hollow.get_ydata()) == [0.9, 0.7] and hollow.get_markerfacecolor() == "none"
     assert list(mean.get_ydata()) == pytest.approx([0.3, float("nan")], nan_ok=True)
-    assert figure.get_suptitle() == "fast profile, 3 seeds"
+    assert figure.get_suptitle() == "fast profile, 1 to 3 seeds"
     plt.close(figure)
 
 

@@ -1,19 +1,22 @@
 """Sweeps on real Dask clusters, and what they do when things go wrong."""
 
+import json
 import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 
 import pandas as pd
 import psutil
 import pytest
 import torch
-from distributed import LocalCluster
+from distributed import Client, LocalCluster
 from helpers import tiny
 
 import taskcg
+from taskcg.progress import Progress
 from taskcg.store import Store
 from taskcg.sweeps import group
 
@@ -157,6 +160,39 @@ def test_an_interrupt_frees_the_workers_of_a_given_scheduler(scheduler, tmp_path
             [tiny(changes={"steps": ENDLESS})], tmp_path, None, scheduler.scheduler_address
         )
     wait_for(lambda: worker.state.executing_count == 0)
+
+
+def test_workers_started_by_hand_give_local_numbers_though_one_is_killed(tmp_path, monkeypatch):
+    def dask(folder, *arguments):
+        (tmp_path / folder).mkdir()
+        flags = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        command = [sys.executable, "-m", "dask", *arguments, *flags]
+        process = stack.enter_context(psutil.Popen(command, cwd=tmp_path / folder))
+        stack.callback(lambda: alive(process) and process.kill())
+        return process
+
+    def advance(progress, key, share):
+        """Kill a worker once both have said that they are in the middle of a run."""
+        training.add(key)
+        if len(training) == 2 and alive(workers[0]):
+            workers[0].kill()
+
+    bench = taskcg.benchmark({"flip": lambda s: s[::-1], "chop": lambda s: s[1:]})
+    runs = [tiny(benchmark=bench, seed=seed, changes={"steps": 2500}) for seed in range(2)]
+    file, training = tmp_path / "scheduler.json", set()
+    monkeypatch.setattr(Progress, "advance", advance)
+    with ExitStack() as stack:
+        dask("scheduler", "scheduler", "--port", "0", "--scheduler-file", file)
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        workers = [dask(name, "worker", address, "--nthreads", "1", "--no-nanny") for name in "ab"]
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        taskcg.sweep(runs, tmp_path / "outputs", "cpu", address)
+        assert [*map(alive, workers)] == [False, True]
+    for run in runs:
+        remote, local = taskcg.load_record(run, tmp_path / "outputs"), taskcg.fit(run, "cpu")[1]
+        assert (remote.curve, remote.evaluations) == (local.curve, local.evaluations)
 
 
 def test_a_dead_scheduler_is_named(tmp_path):

@@ -1,37 +1,19 @@
-"""Figures in one look: a colour for each style, and a line type for each position scheme."""
+"""Figures of what trained models score."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import pyplot as plt
-from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
+from taskcg.plots.style import COLOURS, LEVEL, MARKERS, look, models_in, panels, provenance, words
 from taskcg.records import Record
-
-__all__ = ["accuracy", "heat_maps", "learning_curve", "means"]
-
-COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
-LINES = {"absolute": "-", "relative": "--"}
-MARKERS = {"absolute": "o", "relative": "s"}
-MODELS = [(style, positions) for style in COLOURS for positions in LINES]
-WORDS = {
-    "steps": "step-by-step",
-    "k": "modules in a task, k",
-    "eval_k": "modules in a test task, k′",
-    "full": "accuracy on unseen tasks",
-    "final": "accuracy of the answer alone",
-    "seen": "accuracy on training tasks",
-}
-
-
-def words(value: object) -> str:
-    return WORDS.get(str(value), str(value).replace("_", " "))
 
 
 def at_own_k(results: pd.DataFrame, axes: Sequence[str | None]) -> pd.DataFrame:
@@ -46,47 +28,11 @@ def means(results: pd.DataFrame, by: list[str], across: str, y: str = "full") ->
     return fitted.groupby([results[name] for name in [*by, across]]).mean().unstack(across)
 
 
-def panels(
-    results: pd.DataFrame, rows: str | None, columns: str | None, size: float = 3.8
-) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
-    """A grid of titled axes, each with its part of the results."""
-
-    def parts(frame: pd.DataFrame, name: str | None) -> Iterator[tuple[list[str], pd.DataFrame]]:
-        for value in results[name].unique() if name else [None]:
-            yield ([words(value)], frame[frame[name] == value]) if name else ([], frame)
-
-    height, width = (results[name].nunique() if name else 1 for name in (rows, columns))
-    inches = (max(6.5, size * width + 0.6), 2.7 * height + 1.2)
-    figure, grid = plt.subplots(height, width, figsize=inches, squeeze=False, layout="constrained")
-    cells = []
-    for line, (row_title, row) in zip(grid, parts(results, rows), strict=True):
-        for axes, (title, cell) in zip(line, parts(row, columns), strict=True):
-            axes.set_title(", ".join(row_title + title), fontsize=10)
-            axes.set_ylim(-0.05, 1.05)
-            axes.spines[["top", "right"]].set_visible(False)
-            axes.grid(axis="y", color="0.92")
-            if cell.empty:
-                axes.text(0.5, 0.5, "no runs", ha="center", transform=axes.transAxes, color="0.4")
-            cells.append((axes, cell))
-    return figure, cells
-
-
-def provenance(results: pd.DataFrame) -> str:
-    seeds = results.seed.nunique()
-    return f"{', '.join(results.profile.unique())} profile, {seeds} seed{'s' * (seeds != 1)}"
-
-
-def models_in(results: pd.DataFrame) -> list[tuple[str, str]]:
-    return [m for m in MODELS if m in set(zip(results["style"], results.positions, strict=True))]
-
-
-def look(style: str, positions: str) -> dict[str, Any]:
-    return {
-        "color": COLOURS[style],
-        "ls": LINES[positions],
-        "marker": MARKERS[positions],
-        "ms": 4.5,
-    }
+def spacing(ticks: list[Any], to_scale: bool) -> list[float]:
+    """A place for each tick, from 0 to one less than their number."""
+    if not to_scale or len(ticks) == 1:
+        return list(range(len(ticks)))
+    return [(tick - ticks[0]) / (ticks[-1] - ticks[0]) * (len(ticks) - 1) for tick in ticks]
 
 
 def accuracy(
@@ -98,42 +44,50 @@ def accuracy(
     y: str = "full",
     title: str = "",
     xlabel: str | None = None,
+    to_scale: bool = False,
 ) -> Figure:
     """A line for each model through its mean over fitted runs, with a dot for each run.
 
     Underfit runs are hollow and stay out of the mean. `rows` and `columns` name the columns of
-    `results` that make panels. Values of `x` are evenly spaced, and the models stand a little
-    apart so that equal scores do not hide each other.
+    `results` that make panels. Values of `x` are evenly spaced unless `to_scale`, and the models
+    stand a little apart so that equal scores do not hide each other. The direct models' column
+    `agreement`, if there is one, becomes a grey band.
     """
     results = at_own_k(results, [x, rows, columns])
-    figure, cells = panels(results, rows, columns)
-    ticks = sorted(results[x].unique())
+    figure, cells = panels(results, rows, columns, title=title)
+    ticks = list(results[x].drop_duplicates().sort_values())
     present = models_in(results)
+    places = dict(zip(ticks, spacing(ticks, to_scale), strict=True))
+    levelled = "agreement" in results and (results["style"] == "direct").any()
     for axes, cell in cells:
+        if levelled:
+            level = cell[cell["style"] == "direct"].groupby(x).agreement.mean()
+            axes.plot([places[tick] for tick in level.index], level, **LEVEL)
         for place, (style, positions) in enumerate(present):
             runs = cell[(cell["style"] == style) & (cell.positions == positions)]
-            tick = runs[x].astype(object).map(ticks.index)
+            tick = runs[x].astype(object).map(places).astype(float)
             offset = 0.07 * (place - (len(present) - 1) / 2)
             at = tick + offset
             fitted, mark, colour = ~runs.underfit, MARKERS[positions], COLOURS[style]
             axes.plot(at[fitted], runs[y][fitted], mark, color=colour, ms=4, alpha=0.35, mew=0)
             axes.plot(at[~fitted], runs[y][~fitted], mark, color=colour, ms=4.5, mfc="none")
-            mean = runs[y].where(fitted).groupby(tick).mean().reindex(range(len(ticks)))
+            mean = runs[y].where(fitted).groupby(tick).mean()
             axes.plot(mean.index + offset, mean.to_numpy(float), **look(style, positions), lw=1.4)
-        axes.set_xticks(range(len(ticks)), map(str, ticks))
+        axes.set_xticks(list(places.values()), map(str, ticks))
         axes.set_xlim(-0.4, len(ticks) - 0.6)
         axes.set(xlabel=xlabel or words(x), ylabel=words(y))
         axes.label_outer()
     handles = [Line2D([], [], **look(s, p), label=f"{words(s)}, {p}") for s, p in present]
+    if levelled:
+        handles.append(Line2D([], [], **LEVEL, label="agreement"))
     if results.underfit.any():
         handles.append(
             Line2D([], [], ls="none", marker="o", mfc="none", color="0.3", label="underfit")
         )
-    across = len(handles) if figure.get_figwidth() > 1.9 * len(handles) else 2
+    across = len(handles) if figure.get_figwidth() > 1.9 * len(handles) else (len(handles) + 1) // 2
     figure.legend(
         handles=handles, loc="outside lower center", ncols=across, frameon=False, fontsize=9
     )
-    figure.suptitle(f"{title}\n{provenance(results)}".strip(), fontsize=11)
     return figure
 
 
@@ -160,6 +114,41 @@ def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
         axes.label_outer()
     note = "; – has no fitted run" * bool(results.underfit.any())
     figure.suptitle(f"{title}\n{provenance(results)}{note}".strip(), fontsize=11)
+    return figure
+
+
+def right_answers(
+    results: pd.DataFrame,
+    x: str,
+    rows: str | None,
+    columns: str | None,
+    *,
+    title: str = "",
+    xlabel: str | None = None,
+) -> Figure:
+    """Bars of mean `final` over fitted runs, divided by how the answer was reached."""
+    parts = {
+        "full": ("every step right", COLOURS["steps"]),
+        "erased": ("a wrong step, later erased", "#9AD0F0"),
+        "shortcut": ("a shortcut", "black"),
+    }
+    results = at_own_k(results, [x, rows, columns])
+    figure, cells = panels(results, rows, columns, title=title)
+    ticks = sorted(results[x].unique())
+    for axes, cell in cells:
+        shares = cell[~cell.underfit].groupby(x)[list(parts)].mean().reindex(ticks)
+        below = shares.cumsum(axis=1) - shares
+        for part, (_, colour) in parts.items():
+            axes.bar(range(len(ticks)), shares[part], bottom=below[part], color=colour, zorder=2)
+        for place in np.flatnonzero(shares.full.isna()).tolist():
+            axes.text(place, 0.02, "no fitted run", rotation=90, ha="center", color="0.4")
+        axes.set_xticks(range(len(ticks)), map(str, ticks))
+        axes.set(
+            xlabel=xlabel or words(x), ylabel="share of examples", xlim=(-0.6, len(ticks) - 0.4)
+        )
+        axes.label_outer()
+    handles = [Patch(label=label, color=colour) for label, colour in parts.values()]
+    figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return figure
 
 

@@ -1,0 +1,139 @@
+"""A direct model's accuracy on a test task, predicted from the split alone."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import pandas as pd
+from pydantic import BaseModel
+
+from taskcg.equivalence import Overlaps
+from taskcg.files import Folder
+from taskcg.measures import measure
+from taskcg.modules import BENCHMARKS, Benchmark
+from taskcg.records import Record
+from taskcg.runs import Run
+from taskcg.sweeps import load_records
+
+SHIPPED = Path(__file__).with_name("forecast.json")
+# Splits of one figure resemble each other, so they are held out together.
+EXPERIMENTS = {"random": "coverage", "systematic": "coverage"}
+RANGES = ["training_tasks", "k", "slots", "unseen_positions", "unseen_pairs"]
+
+
+def features(tasks: pd.DataFrame) -> pd.DataFrame:
+    """Each term is zero at an agreement of zero: with nothing to copy, the forecast is nothing."""
+    agreement, twins, slots = tasks.agreement, tasks.twins, tasks.slots
+    terms = {
+        "agreement, with no twin": agreement * (twins == 0),
+        "one twin": twins == 1,
+        "two twins": twins == 2,
+        "three twins": twins == 3,
+        "four or more twins": twins >= 4,
+        "agreement × share of positions unseen": agreement * tasks.unseen_positions / slots,
+        "agreement × share of pairs unseen": agreement * tasks.unseen_pairs / (slots - 1).clip(1),
+        "agreement, if positions are relative": agreement * (tasks.positions == "relative"),
+    }
+    return pd.DataFrame(terms, dtype=float)
+
+
+def fit_weights(tasks: pd.DataFrame) -> dict[str, float]:
+    """Least squares in which each run counts once, however many test tasks it has."""
+    from sklearn.linear_model import LinearRegression  # an audit need not wait for this import
+
+    terms, share = features(tasks), 1 / tasks.groupby("run").run.transform("size")
+    model = LinearRegression(fit_intercept=False).fit(terms, tasks.actual, sample_weight=share)
+    return dict(zip(terms.columns, model.coef_.round(3).tolist(), strict=True))
+
+
+def predict(weights: dict[str, float], tasks: pd.DataFrame) -> pd.Series:
+    return (features(tasks) @ pd.Series(weights)).clip(0, 1)
+
+
+class Forecast(BaseModel):
+    """The weights of the terms, and how far they can be trusted."""
+
+    weights: dict[str, float]
+    runs: int
+    errors: dict[str, float]  # per run, on held-out experiments: for "all", and each benchmark
+    worst: float
+    ranges: dict[str, tuple[int, int]]
+
+
+@cache
+def shipped() -> Forecast:
+    return Forecast.model_validate_json(SHIPPED.read_bytes())
+
+
+def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[pd.DataFrame]:
+    """For each run whose modules are at hand: its test tasks' measures and accuracies."""
+    benches = {name: name for name in BENCHMARKS} | {bench.name: bench for bench in own}
+    groups, frames = defaultdict(list), []
+    for record in records:
+        if bench := benches.get(record.run["benchmark"]):
+            run = Run.model_validate(record.run | {"benchmark": bench})
+            if run.key == record.key:
+                groups[run.bench].append((run, record, *run.tasks()))
+    for bench, group in groups.items():
+        overlaps = Overlaps(bench, {t for *_, train, test in group for t in train + test})
+        measures = {}
+        for run, record, train, test in group:
+            if (setting := (run.split, run.seed)) not in measures:
+                measures[setting] = measure(bench, train, test, overlaps)
+            kind = record.run["split"]["kind"] if bench.name in BENCHMARKS else "own_modules"
+            about = {
+                "run": run.key,
+                "experiment": EXPERIMENTS.get(kind, kind),
+                "name": run.name,
+                "benchmark": bench.name,
+                "positions": run.positions,
+                "profile": run.profile,
+                "seed": run.seed,
+                "training_tasks": len(train),
+                "k": run.split.k,
+                "slots": run.split.slots,
+            }
+            scores = record.by_task().rename(columns={"full": "actual"})[["task", "actual"]]
+            frames.append(measures[setting].merge(scores).assign(**about))
+    return frames
+
+
+def score_forecast(
+    profile: str = "fast", outputs: Folder = None, own: Iterable[Benchmark] = ()
+) -> tuple[pd.DataFrame, Forecast]:
+    """Predict each stored, fitted direct run from the runs of all *other* experiments.
+
+    The table has `predicted` and `actual`, and two baselines: those runs' `mean`, and the run's
+    own `agreement`. The forecast beside it is fitted on all runs of the built-in benchmarks.
+    Runs of the benchmarks in `own` are predicted too, and never fitted on.
+    """
+    records = [
+        r for r in load_records(outputs, profile) if r.run["style"] == "direct" and not r.underfit
+    ]
+    frames = measured_tasks(records, own)
+    if len({frame.experiment[0] for frame in frames} - {"own_modules"}) < 2:
+        raise LookupError(f"scoring needs fitted direct {profile} runs of at least two experiments")
+    tasks = pd.concat(frames, ignore_index=True)
+    usable = tasks[tasks.benchmark.isin(BENCHMARKS)]
+    for experiment, held_out in tasks.groupby("experiment"):
+        rest = usable[usable.experiment != experiment]
+        tasks.loc[held_out.index, "predicted"] = predict(fit_weights(rest), held_out)
+        tasks.loc[held_out.index, "mean"] = rest.groupby("run").actual.mean().mean()
+    by_run = tasks.groupby(
+        ["experiment", "benchmark", "profile", "seed", "name", "run"], as_index=False
+    )
+    runs = by_run[["predicted", "actual", "mean", "agreement"]].mean()
+    errors = (runs.predicted - runs.actual).abs()[runs.benchmark.isin(BENCHMARKS)]
+    return runs, Forecast(
+        weights=fit_weights(usable),
+        runs=len(errors),
+        errors={"all": round(errors.mean(), 3), **errors.groupby(runs.benchmark).mean().round(3)},
+        worst=round(errors.max(), 3),
+        ranges={name: (usable[name].min(), usable[name].max()) for name in RANGES},
+    )
+
+
+def refit() -> None:
+    """Rewrite the forecast that audits use, from the stored runs. `make forecast` calls this."""
+    SHIPPED.write_text(score_forecast()[1].model_dump_json(indent=2) + "\n", encoding="utf-8")

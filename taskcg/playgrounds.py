@@ -1,0 +1,92 @@
+"""Try stored models on any task and input."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+from taskcg.files import Folder
+from taskcg.measures import measure
+from taskcg.modules import Task
+from taskcg.plots.style import words
+from taskcg.runs import Run
+from taskcg.sweeps import load_model
+
+
+class Playground:
+    """The models of `runs`, which share their benchmark, split and seed."""
+
+    def __init__(
+        self,
+        runs: Sequence[Run],
+        outputs: Folder = None,
+        device: str | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if len({(run.bench, run.split, run.seed) for run in runs}) != 1:
+            raise ValueError("a playground needs runs with one benchmark, one split and one seed")
+        self.models = [(run, load_model(run, outputs, device, scheduler)) for run in runs]
+        self.bench, (self.train, self.test) = runs[0].bench, runs[0].tasks()
+
+    def compare(self, task: Task, *inputs: str) -> str:
+        """The true steps beside what each model writes, and what training showed of the task."""
+        task, columns = tuple(task), {}
+        for run, model in self.models:
+            prompts = run.prompts
+            example = prompts.example(task, *inputs)[None]
+            example[:, prompts.given :] = model.generate(
+                example[:, : prompts.given], prompts.written
+            )
+            blocks = [prompts.decode(block).rstrip("_") for block in prompts.blocks_of(example)[0]]
+            columns[words(run.style)] = [None] * (len(task) - len(blocks)) + blocks
+        truth = [step[: self.bench.block] for step in self.bench.steps(task, *inputs)]
+        rows = [["module", "truth", *columns]]
+        for module, true, *written in zip(task, truth, *columns.values(), strict=True):
+            marked = (
+                "" if w is None else f"{w or '–'} {'✓' if w == true else '✗'}" for w in written
+            )
+            rows.append([module, true or "–", *marked])
+        table = ("".join(f"{cell:15}" for cell in row).rstrip() for row in rows)
+        return "\n".join([*table, "", self._history(task)])
+
+    def _history(self, task: Task) -> str:
+        if task in self.train:
+            return "This task was in training."
+        (row,) = measure(self.bench, self.train, [task]).itertuples()
+        closest = " ".join(row.closest)
+        if row.twins:
+            return f"This task was not in training, but its twin '{closest}' was."
+        near = f"\nThe closest, '{closest}', agrees on {row.agreement:.1%} of inputs."
+        return "Neither this task nor a twin was in training." + near * (row.agreement > 0)
+
+    def controls(self, task: Task, *inputs: str) -> None:
+        """Show menus for the modules and boxes for the inputs, starting from these values."""
+        import ipywidgets as widgets  # only a notebook needs these
+        from IPython.display import display
+
+        narrow = {"layout": {"width": "15em"}}
+        menus = [
+            widgets.Dropdown(
+                options=self.bench.modules.keys(), value=name, description=f"slot {n}", **narrow
+            )
+            for n, name in enumerate(task, start=1)
+        ]
+        boxes = [
+            widgets.Text(text, description=f"input {n}", **narrow)
+            for n, text in enumerate(inputs, start=1)
+        ]
+        result = widgets.HTML()
+
+        def update(_: Any = None) -> None:
+            texts = (box.value.strip().lower() for box in boxes)
+            try:
+                text = self.compare(tuple(menu.value for menu in menus), *texts)
+            except ValueError as error:
+                text = str(error)
+            result.value = f'<pre style="line-height: 1.4">{html.escape(text)}</pre>'
+
+        for control in menus + boxes:
+            control.observe(update, "value")
+        update()
+        panel = widgets.VBox([widgets.HBox(menus), widgets.HBox(boxes), result])
+        without_kernel = {"text/plain": "Run this cell in JupyterLab to get the controls."}
+        display(panel._repr_mimebundle_() | without_kernel, raw=True)

@@ -1,0 +1,18 @@
+"""The figures that the notebooks share."""
+
+from taskcg.plots.data import coverage_maps
+from taskcg.plots.ideas import three_ideas
+from taskcg.plots.scores import accuracy, heat_maps, learning_curve, means, right_answers
+from taskcg.plots.style import look, panels
+
+__all__ = [
+    "accuracy",
+    "coverage_maps",
+    "heat_maps",
+    "learning_curve",
+    "look",
+    "means",
+    "panels",
+    "right_answers",
+    "three_ideas",
+]

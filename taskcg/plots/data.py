@@ -1,0 +1,81 @@
+"""Figures of a split itself, with no model."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from taskcg.coverage import coverage_counts
+from taskcg.modules import IDENTITY, Benchmark, Task
+from taskcg.plots.style import COLOURS
+
+GAP = "#CC79A7"
+MAP_LEGEND = (
+    "In a map, darker means more training tasks, and a cross marks what only test tasks have."
+)
+
+
+def draw_counts(axes: Axes, train: pd.DataFrame, test: pd.DataFrame) -> None:
+    axes.imshow(
+        train, cmap="Greys", vmin=0, vmax=1.25 * max(1, train.max(axis=None)), aspect="auto"
+    )
+    rows, columns = np.nonzero((train == 0) & (test > 0))
+    axes.plot(columns, rows, "x", color=GAP, mew=2)
+    upright = max(map(len, train.columns)) > 2
+    labels: dict[str, Any] = {"fontsize": 8, "parse_math": False}
+    axes.set_xticks(range(train.shape[1]), train.columns, rotation=90 * upright, **labels)
+    axes.set_yticks(range(len(train)), train.index, **labels)
+    axes.tick_params(length=0)
+    axes.set(xlabel="module", ylabel="slot" if train.index.name == "slot" else "module before it")
+
+
+def draw_coverage(
+    pair: Sequence[Axes], bench: Benchmark, train: Sequence[Task], test: Sequence[Task]
+) -> None:
+    """Slots by modules on the first axes, and adjacent pairs on the second."""
+    idle = [] if any(IDENTITY in task for task in (*train, *test)) else [IDENTITY]
+    counts = zip(coverage_counts(bench, train), coverage_counts(bench, test), strict=True)
+    for axes, sides in zip(pair, counts, strict=True):
+        draw_counts(axes, *(side.drop(index=idle, columns=idle, errors="ignore") for side in sides))
+
+
+def coverage_maps(
+    bench: Benchmark,
+    splits: Mapping[str, tuple[Sequence[Task], Sequence[Task]]],
+    *,
+    title: str = "",
+) -> Figure:
+    """A column for each named (train, test): its modules by slot, and its adjacent pairs."""
+    inches = (max(7, 1.6 * len(splits) + 0.8), 4.6)
+    figure, grid = plt.subplots(2, len(splits), figsize=inches, squeeze=False, layout="constrained")
+    for column, (pair, (name, sides)) in enumerate(zip(grid.T, splits.items(), strict=True)):
+        draw_coverage(pair, bench, *sides)
+        pair[0].set_title(name, fontsize=10)
+        for axes in pair:
+            axes.set_box_aspect(1)
+            if column:
+                axes.set(ylabel="", yticks=[])
+    figure.suptitle(f"{title}\n{MAP_LEGEND}".strip(), fontsize=11)
+    return figure
+
+
+def audit_figure(
+    bench: Benchmark, train: Sequence[Task], test: Sequence[Task], tasks: pd.DataFrame
+) -> Figure:
+    figure, (left, *maps) = plt.subplots(1, 3, figsize=(10.5, 3.7), layout="constrained")
+    twins = tasks.twins > 0
+    left.hist(tasks.agreement[~twins], np.linspace(0, 1, 11), color="0.6", edgecolor="white")
+    left.bar(1.15, twins.sum(), width=0.1, color=COLOURS["direct"])
+    left.set_xticks([0, 0.25, 0.5, 0.75, 1, 1.15], ["0", "0.25", "0.5", "0.75", "1", "twin"])
+    left.set(xlabel="agreement with the closest training task", ylabel="test tasks")
+    left.locator_params("y", integer=True)
+    left.spines[["top", "right"]].set_visible(False)
+    draw_coverage(maps, bench, train, test)
+    for axes, title in zip((left, *maps), ("equivalence", "positions", "pairs"), strict=True):
+        axes.set_title(title, fontsize=10)
+    figure.suptitle(f"What this split of {bench.name} gives away\n{MAP_LEGEND}", fontsize=11)
+    return figure

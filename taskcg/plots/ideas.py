@@ -1,0 +1,44 @@
+"""The paper's three ideas in one picture, with every string computed by the modules."""
+
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from taskcg.coverage import coverage_counts
+from taskcg.modules import IDENTITY, Task, built_in
+from taskcg.plots.data import draw_counts
+from taskcg.plots.style import COLOURS
+from taskcg.splits import Systematic
+
+
+def draw_chain(axes: Axes, x: float, heading: str, task: Task, word: str, colour: str) -> None:
+    """A column of strings, with an arrow and a module between each two."""
+    strings = [word, *built_in("diverse").steps(task, word)]
+    axes.text(x, -0.55, heading, ha="center", va="center", color="0.3")
+    for row, text in enumerate(strings):
+        box = {"boxstyle": "round", "fc": "0.95", "ec": colour if row == len(task) else "0.8"}
+        axes.text(x, row, text, ha="center", va="center", family="monospace", size=11, bbox=box)
+    for row, module in enumerate(task):
+        axes.annotate("", (x, row + 0.8), (x, row + 0.2), arrowprops={"arrowstyle": "->"})
+        axes.text(x + 0.04, row + 0.5, module, va="center", color=colour)
+    axes.set(xlim=(0, 1), ylim=(len(task) + 0.3, -0.8))
+    axes.set_axis_off()
+
+
+def three_ideas() -> Figure:
+    """Composition, equivalence and coverage, as in the paper's Figure 1."""
+    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(10.5, 3.9), layout="constrained")
+    draw_chain(left, 0.5, "one task", ("sort", "shift", "filter"), "thrown", COLOURS["steps"])
+    left.set_title("Composition:\na task chains known modules", fontsize=11)
+
+    draw_chain(
+        middle, 0.25, "in training", ("sort", "filter", "shift"), "outfix", COLOURS["direct"]
+    )
+    draw_chain(middle, 0.7, "in the test", ("filter", "sort", "shift"), "outfix", COLOURS["direct"])
+    middle.set_title("Equivalence:\nan unseen task can be a known function", fontsize=11)
+
+    bench = built_in("diverse")
+    sides = Systematic(n=240).tasks(bench)
+    draw_counts(right, *(coverage_counts(bench, s)[0].drop(columns=IDENTITY) for s in sides))
+    right.set_title("Coverage:\ntraining may never show a module in a slot (×)", fontsize=11)
+    return figure

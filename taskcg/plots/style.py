@@ -1,0 +1,81 @@
+"""One look for every figure: a colour for each style, and a line type for each position scheme."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib import pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
+LINES = {"absolute": "-", "relative": "--"}
+MARKERS = {"absolute": "o", "relative": "s"}
+LEVEL: dict[str, Any] = {"color": "0.8", "lw": 6, "marker": "o", "ms": 6, "mew": 0, "zorder": 1.8}
+MODELS = [(style, positions) for style in COLOURS for positions in LINES]
+SETTING = ["benchmark", "style", "positions", "split", "k", "slots", "n", "threshold"]
+WORDS = {
+    "steps": "step-by-step",
+    "shared_classes": "classes and trades at random",
+    "shared_classes_as_published": "as published",
+    "value": "accuracy",
+    "adamw": "AdamW",
+    "muon": "Muon",
+    "k": "modules in a task, k",
+    "eval_k": "modules in a test task, k′",
+    "full": "accuracy on unseen tasks",
+    "final": "accuracy of the answer alone",
+    "seen": "accuracy on training tasks",
+}
+
+
+def words(value: object) -> str:
+    return WORDS.get(str(value), str(value).replace("_", " "))
+
+
+def panels(
+    results: pd.DataFrame, rows: str | None = None, columns: str | None = None, *, title: str = ""
+) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
+    """A titled grid of empty 0-1 axes, each with its part of the results."""
+
+    def parts(frame: pd.DataFrame, name: str | None) -> Iterator[tuple[list[str], pd.DataFrame]]:
+        for value in results[name].unique() if name else [None]:
+            yield ([words(value)], frame[frame[name] == value]) if name else ([], frame)
+
+    height, width = (results[name].nunique() if name else 1 for name in (rows, columns))
+    inches = (max(6.5, 3.8 * width + 0.6), 2.7 * height + 1.2)
+    figure, grid = plt.subplots(height, width, figsize=inches, squeeze=False, layout="constrained")
+    figure.suptitle(f"{title}\n{provenance(results)}".strip(), fontsize=11)
+    cells = []
+    for line, (row_title, row) in zip(grid, parts(results, rows), strict=True):
+        for axes, (column_title, cell) in zip(line, parts(row, columns), strict=True):
+            axes.set_title(", ".join(row_title + column_title), fontsize=10)
+            axes.set_ylim(-0.05, 1.05)
+            axes.spines[["top", "right"]].set_visible(False)
+            axes.grid(axis="y", color="0.92")
+            if cell.empty:
+                axes.text(0.5, 0.5, "no runs", ha="center", transform=axes.transAxes, color="0.4")
+            cells.append((axes, cell))
+    return figure, cells
+
+
+def provenance(results: pd.DataFrame) -> str:
+    """The profile, and the fewest and the most seeds behind a point."""
+    setting = results.columns.intersection(SETTING).tolist()
+    seeds = results.groupby(setting, dropna=False).seed.nunique()
+    span = " to ".join(map(str, sorted({seeds.min(), seeds.max()})))
+    return f"{', '.join(results.profile.unique())} profile, {span} seed{'s' * (span != '1')}"
+
+
+def models_in(results: pd.DataFrame) -> list[tuple[str, str]]:
+    return [m for m in MODELS if m in set(zip(results["style"], results.positions, strict=True))]
+
+
+def look(style: str, positions: str) -> dict[str, Any]:
+    """Matplotlib's keywords for one model's line."""
+    return {
+        "color": COLOURS[style],
+        "ls": LINES[positions],
+        "marker": MARKERS[positions],
+        "ms": 4.5,
+    }

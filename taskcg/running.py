@@ -1,0 +1,75 @@
+"""Running notebooks through papermill."""
+
+import json
+import logging
+import sys
+from pathlib import Path
+
+from taskcg import parameters
+from taskcg.files import outputs_folder, project_folder
+
+
+class NotebookError(RuntimeError):
+    """A cell raised."""
+
+
+def find_notebooks(names: list[str]) -> list[Path]:
+    """The named notebooks, or all. A name is a file, a number such as 01, or a notebook's stem."""
+    project = project_folder()
+    known = (
+        {path.stem: path for path in sorted(project.glob("notebooks/[0-9]*.ipynb"))}
+        if project
+        else {}
+    )
+
+    def find(name: str) -> Path:
+        if name.endswith(".ipynb") and Path(name).is_file():
+            return Path(name)
+        for stem, path in known.items():
+            number, _, title = stem.partition("_")
+            if name.zfill(2) == number or name.removesuffix(".ipynb") in (stem, title):
+                return path
+        raise parameters.unknown("notebook", name, known)
+
+    if not (names or known):
+        raise ValueError("there is no notebooks/ folder here or above; `taskcg init .` makes one")
+    return [*map(find, names)] or list(known.values())
+
+
+def parameter_names(notebook: Path) -> list[str]:
+    cells = json.loads(notebook.read_bytes())["cells"]
+    tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", []))
+    return [name for cell in tagged for name in parameters.assignments("".join(cell["source"]))]
+
+
+def show_printed_lines() -> None:
+    """Pass on what the cells print, such as a sweep's progress, without papermill's own chatter."""
+    handler = logging.StreamHandler(sys.stdout)
+    handler.terminator = ""
+    handler.addFilter(lambda record: record.funcName == "log_output_message")
+    handler.addFilter(lambda record: record.getMessage().endswith("\n"))
+    logger = logging.getLogger("papermill")
+    logger.handlers, logger.propagate = [handler], False
+    logger.setLevel(logging.INFO)
+
+
+def run(names: list[str], given: dict[str, str]) -> None:
+    """Run notebooks, giving each the parameters that it has."""
+    import papermill  # the other commands need not wait for this import
+
+    notebooks = {path: parameter_names(path) for path in find_notebooks(names)}
+    known = dict.fromkeys(name for names in notebooks.values() for name in names)
+    for name in given.keys() - known.keys():
+        raise parameters.unknown("parameter", name, known)
+    executed = outputs_folder(parameters.optional(given.get("outputs"))) / "executed"
+    executed.mkdir(parents=True, exist_ok=True)
+    show_printed_lines()
+    for path, accepted in notebooks.items():
+        print(f"== {path.stem} (its executed copy: {executed / path.name})", flush=True)
+        values = {name: value for name, value in given.items() if name in accepted}
+        try:
+            papermill.execute_notebook(
+                path, executed / path.name, values, progress_bar=False, log_output=True
+            )
+        except papermill.PapermillExecutionError as error:
+            raise NotebookError(f"{error.ename}: {error.evalue}") from error

@@ -1,0 +1,61 @@
+"""The wheel, used from outside the checkout."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT
+
+from taskcg import cli
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """Runs the `taskcg` of a fresh wheel. Only its dependencies are those of the checkout."""
+    folder = tmp_path_factory.mktemp("wheel")
+    pip = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+    offline = ["--no-deps", "--no-index"]
+    subprocess.run(
+        [*pip, "wheel", *offline, "--no-build-isolation", "-w", folder, ROOT], check=True
+    )
+    subprocess.run(
+        [*pip, "install", *offline, "-t", folder / "site", *folder.glob("*.whl")], check=True
+    )
+
+    def run(*arguments, cwd):
+        environment = os.environ | {"PYTHONPATH": str(folder / "site")}
+        done = subprocess.run(
+            [sys.executable, *arguments], cwd=cwd, env=environment, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    assert str(folder) in run("-c", "import taskcg; print(taskcg.__file__)", cwd=folder)
+    return lambda *arguments, cwd: run(folder / "site" / "bin" / "taskcg", *arguments, cwd=cwd)
+
+
+def test_init_then_run_redraws_the_committed_tables(installed, tmp_path):
+    installed("init", "mine", cwd=tmp_path)
+    mine, tables = tmp_path / "mine", ["summary.csv", "figures/figure_02_within_k.csv"]
+    assert len(list(mine.glob("outputs/checkpoints/*"))) == 3
+    for name in tables:
+        (mine / "outputs" / name).unlink()
+    assert "80 runs: 80 stored, 0 missing." in installed("run", "01", cwd=mine)
+    for name in tables:
+        assert (mine / "outputs" / name).read_text() == (ROOT / "outputs" / name).read_text()
+    flags = "--benchmark", "examples/rearrangements.py"
+    assert "should score about" in installed("audit", "examples/split.csv", *flags, cwd=mine)
+
+
+def test_init_keeps_edits_and_restores_what_is_missing(tmp_path, capsys):
+    assert cli.main(["init", str(tmp_path)]) == 0
+    edited, deleted = sorted(tmp_path.glob("notebooks/*"))[:2]
+    edited.write_text("my notes")
+    deleted.unlink()
+    capsys.readouterr()
+    assert cli.main(["init", str(tmp_path)]) == 0
+    assert edited.read_text() == "my notes" and deleted.exists()
+    kept, wrote = capsys.readouterr().out.splitlines()
+    assert str(edited) in kept and wrote.startswith("Wrote 1 file in")
+    assert cli.main(["init", str(edited)]) == 1 and "is a file" in capsys.readouterr().err

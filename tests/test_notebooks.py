@@ -1,0 +1,119 @@
+"""The notebooks as people run them. pytest also checks each one's stored outputs, with nbval."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import pandas as pd
+import pytest
+from helpers import ROOT
+
+from taskcg import cli
+
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
+# A small part of each notebook's grid, spelled as on a command line.
+SMALL = {
+    "00_tour": {},
+    "01_within_k": {"ks": "1,2", "slots": "[None, 3]", "positions": "relative", "seeds": "7"},
+    "02_cross_k": {"ks": "1", "benchmarks": "uniform", "styles": "steps", "seeds": "7"},
+    "03_shortcuts": {"ks": "2", "benchmarks": "diverse", "positions": "absolute", "seeds": "7"},
+    "07_verdicts": {},
+}
+each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+
+
+def python(*arguments, cwd):
+    command = [sys.executable, "-m", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def tagged(notebook, tag):
+    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+
+
+def printed(notebook):
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", []))
+    return "".join(output.get("text", "") for output in outputs)
+
+
+@each_notebook
+def test_a_committed_notebook_has_outputs_for_nbval_to_check(path):
+    notebook = nbformat.read(path, 4)
+    assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
+    assert len(tagged(notebook, "parameters")) == 1 and not tagged(notebook, "injected-parameters")
+    assert "Not answered yet." in printed(notebook) and "Estimate" not in printed(notebook)
+
+
+@each_notebook
+def test_a_dry_run_from_nothing_with_the_exercises_solved(path, tmp_path):
+    notebook = nbformat.read(path, 4)
+    exercises = tagged(notebook, "exercise")
+    for exercise, solution in zip(exercises, tagged(notebook, "solution"), strict=True):
+        exercise.source = re.search(r"```python\n(.*?)```", solution.source, re.DOTALL)[1]
+    nbformat.write(notebook, tmp_path / "in.ipynb")
+    given = {"profile": "tiny", "outputs": "fresh", **SMALL[path.stem]}
+    flags = [word for pair in given.items() for word in ("-p", *pair)]
+    result = python("papermill", "in.ipynb", "out.ipynb", "--log-output", *flags, cwd=tmp_path)
+    assert result.returncode == 0, result.stderr[-3000:]
+    assert (
+        printed(nbformat.read(tmp_path / "out.ipynb", 4)).count("Correct.") == len(exercises) >= 2
+    )
+    if SMALL[path.stem]:
+        summary = pd.read_csv(tmp_path / "fresh" / "summary.csv")
+        count = summary.run.nunique()
+        assert set(summary.seed) == {7} and set(summary.profile) == {"tiny"}
+        assert f"[{count}/{count}]" in result.stderr
+        assert (
+            list(tmp_path.glob("fresh/custom/*/*.png"))
+            and not (tmp_path / "fresh/figures").exists()
+        )
+
+
+def test_nbval_fails_when_a_stored_score_differs(tmp_path):
+    notebook = nbformat.read(ROOT / "notebooks" / "00_tour.ipynb", 4)
+    last = next(n for n, cell in enumerate(notebook.cells) if "taskcg.agreements(" in cell.source)
+    notebook.cells = notebook.cells[: last + 1]
+    data = notebook.cells[last].outputs[0].data
+    data["text/plain"] = data["text/plain"].replace("1.0000", "0.9900")
+    nbformat.write(notebook, tmp_path / "changed.ipynb")
+    result = python("pytest", "-c", "pyproject.toml", tmp_path / "changed.ipynb", cwd=ROOT)
+    assert re.search(r"\b1 failed, \d+ passed", result.stdout) and "0.9900" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["-p", "seed", "7"], "Did you mean seeds?"),
+        (["-y", "{ks: [4], slots: [3]}"], "at least k = 4"),
+    ],
+)
+def test_papermill_stops_on_a_bad_parameter_before_training(tmp_path, flags, message):
+    result = python(
+        "papermill", NOTEBOOKS[1], "out.ipynb", "-p", "outputs", "o", *flags, cwd=tmp_path
+    )
+    assert result.returncode and message in result.stderr and not (tmp_path / "o").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["99"], "unknown notebook '99'"),
+        (["01", "-p", "seed", "1"], "Did you mean seeds?"),
+        (["01", "-p", "ks", "9"], "whole numbers from 1 to 6"),
+    ],
+)
+def test_the_command_refuses_bad_input_in_one_line(tmp_path, capsys, arguments, message):
+    assert cli.main(["run", *arguments, "-p", "outputs", str(tmp_path)]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+
+
+def test_the_command_redraws_a_committed_table_from_the_committed_runs(tmp_path, capsys):
+    shutil.copytree(ROOT / "outputs" / "runs", tmp_path / "runs")
+    assert cli.main(["run", "01", "-p", "outputs", str(tmp_path)]) == 0
+    assert "80 runs: 80 stored, 0 missing." in capsys.readouterr().out
+    for name in ("summary.csv", "figures/figure_02_within_k.csv"):
+        assert (tmp_path / name).read_text() == (ROOT / "outputs" / name).read_text()
+    assert (tmp_path / "executed" / "01_within_k.ipynb").exists()

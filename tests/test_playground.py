@@ -1,0 +1,36 @@
+import html
+
+import ipywidgets
+import pytest
+from helpers import ROOT, tiny
+
+from taskcg import STYLES, Playground, WithinK
+
+
+@pytest.fixture(scope="module")
+def playground():
+    settings = {"benchmark": "diverse", "split": WithinK(k=3), "profile": "fast"}
+    return Playground([tiny(**settings, style=style) for style in STYLES], ROOT / "outputs")
+
+
+def test_the_committed_models_solve_a_training_task(playground):
+    task = ("sort", "filter", "shift")
+    assert task in playground.train
+    *table, _, history = playground.compare(task, "planet", "orbits").splitlines()
+    assert [line.split() for line in table[1:]] == [
+        ["sort", "aelnpt", "aelnpt", "✓"],
+        ["filter", "ae", "ae", "✓"],
+        ["shift", "bf", "bf", "✓", "bf", "✓"],
+    ]
+    assert history == "This task was in training."
+
+
+def test_the_controls_follow_their_input_and_keep_it_text(playground, monkeypatch):
+    panels, box = [], ipywidgets.VBox
+    monkeypatch.setattr(ipywidgets, "VBox", lambda parts: panels.append(parts) or box(parts))
+    playground.controls(("sort", "filter", "shift"), "planet", "orbits")
+    ((menus, boxes, result),) = panels
+    menus.children[1].value = "sort"
+    assert "bfmoqu" in result.value and "This task was in training" not in result.value
+    boxes.children[0].value = "<b>x"
+    assert "6 letters" in result.value and html.escape("<b>x") in result.value
