@@ -4,7 +4,6 @@ python benchmarks/audit.py [--out audit.csv]
 """
 
 import argparse
-import os
 import subprocess
 import sys
 import time
@@ -18,6 +17,12 @@ from taskcg.chance import stream
 from taskcg.splits import Sides, without_identity
 
 DIVERSE = taskcg.benchmark("diverse")
+# A child's peak memory starts from its parent's, so a small process stands between.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def with_repeats(count: int) -> Sides:
@@ -32,16 +37,14 @@ def measure(name: str, sides: Sides) -> dict[str, object]:
         taskcg.save_split(path := Path(folder) / "split.csv", *sides)
         start = time.perf_counter()
         command = [Path(sys.executable).with_name("taskcg"), "audit", path, "--format", "csv"]
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        peak = int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]))
         seconds = time.perf_counter() - start
-    if status:
-        raise RuntimeError(f"the audit of {name} failed")
     return {
         "split": name,
         "tasks": sum(map(len, sides)),
         "orders": len({without_identity(task) for side in sides for task in side}),
         "seconds": round(seconds, 1),
-        "peak_mb": usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10),
+        "peak_mb": peak >> (20 if sys.platform == "darwin" else 10),
     }
 
 

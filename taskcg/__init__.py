@@ -3,6 +3,7 @@
 from taskcg import plots
 from taskcg.audits import audit
 from taskcg.coverage import coverage_counts
+from taskcg.designed import Designed
 from taskcg.equivalence import agreement_table, agreements
 from taskcg.forecasts import score_forecast
 from taskcg.jobs import fit
@@ -10,15 +11,16 @@ from taskcg.judge import verdicts
 from taskcg.measures import agreement_levels
 from taskcg.model import POSITIONS
 from taskcg.modules import BENCHMARKS
-from taskcg.more_splits import Custom, Designed, TwinFree
 from taskcg.notebook import Notebook
 from taskcg.own_modules import benchmark
+from taskcg.own_splits import Custom
 from taskcg.playgrounds import Playground
 from taskcg.prompts import STYLES, Prompts
 from taskcg.runs import Run
 from taskcg.split_files import load_split, save_split
 from taskcg.splits import Equivalents, Random, SharedClasses, Systematic, WithinK, all_tasks
 from taskcg.sweeps import load_model, load_record, load_records, sweep
+from taskcg.twin_free import TwinFree
 
 __all__ = [
     "BENCHMARKS",

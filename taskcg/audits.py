@@ -14,7 +14,7 @@ from taskcg.coverage import coverage_counts
 from taskcg.measures import measure
 from taskcg.model import POSITIONS
 from taskcg.modules import BENCHMARKS, Benchmark, Task
-from taskcg.more_splits import Custom
+from taskcg.own_splits import Custom
 from taskcg.plots.data import audit_figure
 from taskcg.split_files import File, csv_text, likeliest, load_split
 from taskcg.splits import Split, without_identity

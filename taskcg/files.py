@@ -3,6 +3,7 @@
 import os
 import uuid
 from pathlib import Path
+from typing import Any
 
 Folder = str | os.PathLike[str] | None
 
@@ -25,6 +26,11 @@ def outputs_folder(outputs: Folder = None, name: str = "outputs") -> Path:
     if not existing.is_dir():
         raise NotADirectoryError(f"{name} must be a folder, but {existing} is a file")
     return folder
+
+
+def as_text(cell: Any) -> Any:
+    """The cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    return "'" + cell if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def write_whole(path: Path, content: bytes, replace: bool = True) -> bool:

@@ -6,6 +6,7 @@ import pandas as pd
 from taskcg.claims import CLAIMS, Cell
 from taskcg.evidence import Evidence
 from taskcg.files import Folder
+from taskcg.modules import BENCHMARKS
 from taskcg.sweeps import load_records
 
 SLACK = 1e-9  # so that rounding does not fail a mean that is exactly on its threshold
@@ -74,5 +75,9 @@ def verdicts(
 
     Only current, fitted runs of the profile's own recipe count: those of `seeds`, or of any seed.
     """
-    records = [record for record in load_records(outputs, profile) if not record.run["changes"]]
+    records = [
+        record
+        for record in load_records(outputs, profile)
+        if record.run["benchmark"] in BENCHMARKS and not record.run["changes"]
+    ]
     return judge(Evidence.of(r for r in records if seeds is None or r.run["seed"] in seeds))

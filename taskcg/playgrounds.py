@@ -22,7 +22,7 @@ class Playground:
         device: str | None = None,
         scheduler: str | None = None,
     ) -> None:
-        if len({(run.bench, run.split, run.seed) for run in runs}) != 1:
+        if len({(run.behaviour, run.split, run.seed) for run in runs}) != 1:
             raise ValueError("a playground needs runs with one benchmark, one split and one seed")
         self.models = [(run, load_model(run, outputs, device, scheduler)) for run in runs]
         self.bench, (self.train, self.test) = runs[0].bench, runs[0].tasks()

@@ -10,7 +10,7 @@ from taskcg import kernel
 from taskcg.runs import Run
 
 # Round figures for the first estimate only; later ones use the speed seen so far.
-FLOPS = {"kernel": 9e10, "autograd": 3e10, "cuda": 3e12}
+FLOPS = {"kernel": 7e10, "autograd": 3e10, "cuda": 3e12}
 START_SECONDS = 8
 QUIET_SECONDS = 30
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from functools import lru_cache
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import (
     Field,
@@ -16,22 +16,28 @@ from pydantic import (
 
 from taskcg.batches import spread
 from taskcg.chance import stream
+from taskcg.designed import Designed
 from taskcg.letters import ALPHABET, draw_inputs
 from taskcg.machine import one_thread
 from taskcg.model import Positions, Shape
 from taskcg.modules import BENCHMARKS, Benchmark, Task, built_in
-from taskcg.more_splits import AnySplit, Custom, Designed, TwinFree
 from taskcg.own_modules import benchmark
+from taskcg.own_splits import Custom
 from taskcg.prompts import Prompts, Style
 from taskcg.recipes import Profile, Recipe, recipe_for
 from taskcg.settings import Settings, explain
-from taskcg.splits import Split
+from taskcg.splits import Equivalents, Random, SharedClasses, Split, Systematic, WithinK
+from taskcg.twin_free import TwinFree
 
 # Raise this when the same settings would give other results. Stored runs then count as outdated.
 METHOD = 1
 # A run whose `seen` is below this is underfit: it is no evidence about unseen tasks.
 FITTED_UNIFORM, FITTED = 0.99, 0.85
 OWN_PROBES = 10_000
+AnySplit = Annotated[
+    WithinK | Random | Systematic | Equivalents | SharedClasses | TwinFree | Designed | Custom,
+    Field(discriminator="kind"),
+]
 
 
 def digest(value: object) -> str:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import charset_normalizer
 
-from taskcg.files import write_whole
+from taskcg.files import as_text, write_whole
 from taskcg.modules import BENCHMARKS, IDENTITY, Benchmark, Task, built_in
-from taskcg.more_splits import Custom, padded
 from taskcg.own_modules import NAME
+from taskcg.own_splits import Custom, padded
 from taskcg.parameters import unknown
 from taskcg.splits import MOST_SLOTS
 
@@ -156,12 +156,10 @@ def load_split(path: File, bench: Benchmark | None = None) -> Custom:
 
 
 def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    """CSV in which a spreadsheet finds no formula: such a cell gets an apostrophe in front."""
     text = io.StringIO()
     for row in rows:
-        cells = (" ".join(cell) if isinstance(cell, tuple) else str(cell) for cell in row)
-        safe = ("'" * cell.startswith(("=", "+", "-", "@")) + cell for cell in cells)
-        csv.writer(text, lineterminator="\n").writerow(safe)
+        cells = (as_text(" ".join(cell) if isinstance(cell, tuple) else cell) for cell in row)
+        csv.writer(text, lineterminator="\n").writerow(cells)
     return text.getvalue()
 
 

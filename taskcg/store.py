@@ -11,7 +11,7 @@ from pathlib import Path
 import safetensors.torch
 from safetensors import SafetensorError, safe_open
 
-from taskcg.files import Folder, outputs_folder, write_whole
+from taskcg.files import Folder, as_text, outputs_folder, write_whole
 from taskcg.model import Shape, Transformer
 from taskcg.modules import BENCHMARKS
 from taskcg.records import FORMAT, Record, table
@@ -161,5 +161,6 @@ class Store:
         listed = None
         while listed != (listed := set(self.folder.glob("runs/*.json"))):
             rows = [row for record in self.records() if is_current(record) for row in record.rows()]
+            rows = [{name: as_text(cell) for name, cell in row.items()} for row in rows]
             text = table(rows).round(5).to_csv(index=False, lineterminator="\n")
             write_whole(self.folder / "summary.csv", text.encode())

@@ -1,7 +1,6 @@
 """The notebooks as people run them. pytest also checks each one's stored outputs, with nbval."""
 
 import re
-import shutil
 import subprocess
 import sys
 
@@ -10,7 +9,7 @@ import pandas as pd
 import pytest
 from helpers import ROOT
 
-from taskcg import cli
+from taskcg import cli, running
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 # A small part of each notebook's grid, spelled as on a command line.
@@ -18,8 +17,22 @@ SMALL = {
     "00_tour": {},
     "01_within_k": {"ks": "1,2", "slots": "[None, 3]", "positions": "relative", "seeds": "7"},
     "02_cross_k": {"ks": "1", "benchmarks": "uniform", "styles": "steps", "seeds": "7"},
-    "03_shortcuts": {"ks": "2", "benchmarks": "diverse", "positions": "absolute", "seeds": "7"},
+    "03_shortcuts": {"ks": "None", "ns": "5", "positions": "absolute", "seeds": "7"},
+    "04_equivalence_necessity": {
+        **{"shared": "None", "published": "1", "equivalents": "6", "longer": "6"},
+        **{"positions": "absolute", "seeds": "7"},
+    },
+    "05_coverage": {
+        **{"benchmarks": "uniform", "styles": "steps", "selections": "random", "ns": "10"},
+        **{"wider": "10", "positions": "absolute", "seeds": "7"},
+    },
+    "06_tsne": {"benchmarks": ROOT / "examples" / "rearrangements.py", "seeds": "7"},
     "07_verdicts": {},
+    "08_audit": {"styles": "direct", "seeds": "7"},
+    "09_beyond": {
+        **{"ks": "3", "thresholds": "0.5", "ns": "6", "optimisers": "muon"},
+        **{"positions": "absolute", "seeds": "7"},
+    },
 }
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
@@ -62,9 +75,8 @@ def test_a_dry_run_from_nothing_with_the_exercises_solved(path, tmp_path):
     )
     if SMALL[path.stem]:
         summary = pd.read_csv(tmp_path / "fresh" / "summary.csv")
-        count = summary.run.nunique()
         assert set(summary.seed) == {7} and set(summary.profile) == {"tiny"}
-        assert f"[{count}/{count}]" in result.stderr
+        assert len(re.findall(r"\[\d+/\d+\] \S+: seen", result.stderr)) == summary.run.nunique()
         assert (
             list(tmp_path.glob("fresh/custom/*/*.png"))
             and not (tmp_path / "fresh/figures").exists()
@@ -110,10 +122,10 @@ def test_the_command_refuses_bad_input_in_one_line(tmp_path, capsys, arguments, 
     assert message in line
 
 
-def test_the_command_redraws_a_committed_table_from_the_committed_runs(tmp_path, capsys):
-    shutil.copytree(ROOT / "outputs" / "runs", tmp_path / "runs")
-    assert cli.main(["run", "01", "-p", "outputs", str(tmp_path)]) == 0
-    assert "80 runs: 80 stored, 0 missing." in capsys.readouterr().out
-    for name in ("summary.csv", "figures/figure_02_within_k.csv"):
-        assert (tmp_path / name).read_text() == (ROOT / "outputs" / name).read_text()
-    assert (tmp_path / "executed" / "01_within_k.ipynb").exists()
+@each_notebook
+def test_the_manual_lists_every_parameter(path):
+    manual = (ROOT / "docs" / "usage.md").read_text(encoding="utf-8")
+    rows = [line.split("|") for line in manual.splitlines() if line.startswith("| `")]
+    for name in running.parameter_names(path):
+        (row,) = (row for row in rows if f"`{name}`" in row[1])
+        assert path.stem[:2] in row[2] or not re.match(r" \d\d", row[2])

@@ -5,7 +5,7 @@ import os
 import pandas as pd
 import pytest
 import torch
-from helpers import tiny
+from helpers import ROOT, tiny
 
 import taskcg
 from taskcg import recipes, sweeps
@@ -127,3 +127,19 @@ def test_a_run_that_meets_a_full_disk_is_kept_and_fetched_later(store, trained, 
     assert not list(full.folder.glob("runs/*"))
     assert len(taskcg.sweep([RUN], full.folder)) == 3
     assert full.record(RUN) == trained[1] and full.model(RUN) is not None
+
+
+def test_someone_elses_record_runs_no_code_and_writes_no_formula(tmp_path):
+    trap = tmp_path / "trap.py"
+    trap.write_text(f"open({str(tmp_path / 'sprung')!r}, 'w')")
+    source = next(ROOT.glob("outputs/runs/uniform-direct-relative-shared_classes-n2-*"))
+    data = json.loads(source.read_text())
+    data["run"]["benchmark"], data["device"] = str(trap), "=1+1"
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "runs" / source.name).write_text(json.dumps(data))
+    Store(tmp_path).summarise()
+    assert set(taskcg.verdicts(outputs=tmp_path)[0].verdict) == {"not tested"}
+    with pytest.raises(LookupError):
+        taskcg.score_forecast(outputs=tmp_path)
+    assert ",'=1+1," in (tmp_path / "summary.csv").read_text()
+    assert not (tmp_path / "sprung").exists()

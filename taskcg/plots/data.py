@@ -20,16 +20,19 @@ MAP_LEGEND = (
 
 
 def draw_counts(axes: Axes, train: pd.DataFrame, test: pd.DataFrame) -> None:
-    axes.imshow(
-        train, cmap="Greys", vmin=0, vmax=1.25 * max(1, train.max(axis=None)), aspect="auto"
-    )
+    counts = train.to_numpy()
+    darkest = max(counts.max(initial=1), 2 * counts.sum() / max(1, np.count_nonzero(counts)))
+    axes.imshow(counts, cmap="Greys", vmin=0, vmax=darkest, aspect="auto")
+    axes.set_xticks(np.arange(counts.shape[1]) + 0.5, minor=True)
+    axes.set_yticks(np.arange(counts.shape[0]) + 0.5, minor=True)
+    axes.grid(which="minor", color="white")
     rows, columns = np.nonzero((train == 0) & (test > 0))
     axes.plot(columns, rows, "x", color=GAP, mew=2)
     upright = max(map(len, train.columns)) > 2
     labels: dict[str, Any] = {"fontsize": 8, "parse_math": False}
     axes.set_xticks(range(train.shape[1]), train.columns, rotation=90 * upright, **labels)
     axes.set_yticks(range(len(train)), train.index, **labels)
-    axes.tick_params(length=0)
+    axes.tick_params(which="both", length=0)
     axes.set(xlabel="module", ylabel="slot" if train.index.name == "slot" else "module before it")
 
 
@@ -50,7 +53,7 @@ def coverage_maps(
     title: str = "",
 ) -> Figure:
     """A column for each named (train, test): its modules by slot, and its adjacent pairs."""
-    inches = (max(7, 1.6 * len(splits) + 0.8), 4.6)
+    inches = (max(7.5, 1.35 * len(splits) + 0.8), 4 if len(splits) > 4 else 5.8)
     figure, grid = plt.subplots(2, len(splits), figsize=inches, squeeze=False, layout="constrained")
     for column, (pair, (name, sides)) in enumerate(zip(grid.T, splits.items(), strict=True)):
         draw_coverage(pair, bench, *sides)

@@ -40,5 +40,5 @@ def three_ideas() -> Figure:
     bench = built_in("diverse")
     sides = Systematic(n=240).tasks(bench)
     draw_counts(right, *(coverage_counts(bench, s)[0].drop(columns=IDENTITY) for s in sides))
-    right.set_title("Coverage:\ntraining may never show a module in a slot (×)", fontsize=11)
+    right.set_title("Coverage:\ntraining may leave gaps (×)", fontsize=11)
     return figure

@@ -4,7 +4,7 @@ from itertools import pairwise, permutations
 import pytest
 
 from taskcg import Custom, Designed, Random, TwinFree, agreements, all_tasks, benchmark
-from taskcg.more_splits import components
+from taskcg.twin_free import components
 
 DIVERSE, UNIFORM = benchmark("diverse"), benchmark("uniform")
 

@@ -1,0 +1,38 @@
+"""Sphinx settings for `make book`, which builds the README, notebooks and docs as one site."""
+
+import shutil
+from pathlib import Path
+
+from sphinx.application import Sphinx
+
+project = html_title = "taskcg"
+extensions = ["myst_nb"]
+root_doc = "README"
+include_patterns = ["README.md", "docs/*.md", "notebooks/[0-9]*.ipynb"]
+html_theme = "furo"
+html_css_files = ["book.css"]
+html_static_path = ["book.css"]
+html_show_copyright = False
+myst_heading_anchors = 3
+nb_execution_mode = "off"  # the committed outputs, which the tests check
+nb_merge_streams = True
+
+PAGES = ["usage", "audit", "method", "stored-runs", "scaling", "performance", "teaching"]
+CONTENTS = {"Notebooks": ["notebooks/*"], "Manual": [f"docs/{page}" for page in PAGES]}
+
+
+def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
+    """The README stays plain Markdown for those who read it elsewhere."""
+    for caption, pages in CONTENTS.items() if name == root_doc else ():
+        lines = ["```{toctree}", ":hidden:", ":glob:", f":caption: {caption}", *pages, "```"]
+        source[0] += "\n" + "\n".join(lines) + "\n"
+
+
+def add_index(app: Sphinx, error: Exception | None) -> None:
+    if error is None:
+        shutil.copy(Path(app.outdir) / "README.html", Path(app.outdir) / "index.html")
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("source-read", add_contents)
+    app.connect("build-finished", add_index)
