@@ -40,7 +40,7 @@ class Audit:
     @property
     def forecast(self) -> pd.DataFrame:
         """A direct model's predicted accuracy on each test task, for each kind of positions."""
-        weights, tasks = forecasts.shipped().weights, self.tasks.assign(slots=len(self.test[0]))
+        weights, tasks = forecasts.shipped().weights, forecasts.annotated(self.tasks)
         return pd.DataFrame(
             {p: forecasts.predict(weights, tasks.assign(positions=p)) for p in POSITIONS}
         )

@@ -14,6 +14,7 @@ from taskcg.measures import measure
 from taskcg.modules import BENCHMARKS, Benchmark
 from taskcg.records import Record
 from taskcg.runs import Run
+from taskcg.splits import without_identity
 from taskcg.sweeps import load_records
 
 SHIPPED = Path(__file__).with_name("forecast.json")
@@ -22,15 +23,22 @@ EXPERIMENTS = {"random": "coverage", "systematic": "coverage"}
 RANGES = ["training_tasks", "k", "slots", "unseen_positions", "unseen_pairs"]
 
 
+def annotated(tasks: pd.DataFrame) -> pd.DataFrame:
+    """The measures, with the slots and whether the closest task differs only in where `id` is."""
+    pairs = zip(tasks.task, tasks.closest, strict=True)
+    padding = [without_identity(ours) == without_identity(theirs) for ours, theirs in pairs]
+    return tasks.assign(slots=tasks.task.map(len), by_padding=padding)
+
+
 def features(tasks: pd.DataFrame) -> pd.DataFrame:
-    """Each term is zero at an agreement of zero: with nothing to copy, the forecast is nothing."""
+    """Corrections to the agreement. All are zero when it is: then there is nothing to copy."""
     agreement, twins, slots = tasks.agreement, tasks.twins, tasks.slots
     terms = {
         "agreement, with no twin": agreement * (twins == 0),
-        "one twin": twins == 1,
-        "two twins": twins == 2,
-        "three twins": twins == 3,
-        "four or more twins": twins >= 4,
+        "a twin with other modules or another order": (twins > 0) & ~tasks.by_padding,
+        "one twin, by padding": (twins == 1) & tasks.by_padding,
+        "two twins, by padding": (twins == 2) & tasks.by_padding,
+        "three or more twins, by padding": (twins >= 3) & tasks.by_padding,
         "agreement × share of positions unseen": agreement * tasks.unseen_positions / slots,
         "agreement × share of pairs unseen": agreement * tasks.unseen_pairs / (slots - 1).clip(1),
         "agreement, if positions are relative": agreement * (tasks.positions == "relative"),
@@ -39,16 +47,17 @@ def features(tasks: pd.DataFrame) -> pd.DataFrame:
 
 
 def fit_weights(tasks: pd.DataFrame) -> dict[str, float]:
-    """Least squares in which each run counts once, however many test tasks it has."""
-    from sklearn.linear_model import LinearRegression  # an audit need not wait for this import
+    """Each run counts once. A term that few tasks have is pulled towards no correction."""
+    from sklearn.linear_model import Ridge  # an audit need not wait for this import
 
     terms, share = features(tasks), 1 / tasks.groupby("run").run.transform("size")
-    model = LinearRegression(fit_intercept=False).fit(terms, tasks.actual, sample_weight=share)
+    model = Ridge(alpha=0.1, fit_intercept=False)
+    model.fit(terms, tasks.actual - tasks.agreement, sample_weight=share)
     return dict(zip(terms.columns, model.coef_.round(3).tolist(), strict=True))
 
 
 def predict(weights: dict[str, float], tasks: pd.DataFrame) -> pd.Series:
-    return (features(tasks) @ pd.Series(weights)).clip(0, 1)
+    return (tasks.agreement + features(tasks) @ pd.Series(weights)).clip(0, 1)
 
 
 class Forecast(BaseModel):
@@ -80,7 +89,7 @@ def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[
         measures = {}
         for run, record, train, test in group:
             if (setting := (run.split, run.seed)) not in measures:
-                measures[setting] = measure(bench, train, test, overlaps)
+                measures[setting] = annotated(measure(bench, train, test, overlaps))
             kind = record.run["split"]["kind"] if bench.name in BENCHMARKS else "own_modules"
             about = {
                 "run": run.key,
@@ -92,7 +101,6 @@ def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[
                 "seed": run.seed,
                 "training_tasks": len(train),
                 "k": run.split.k,
-                "slots": run.split.slots,
             }
             scores = record.by_task().rename(columns={"full": "actual"})[["task", "actual"]]
             frames.append(measures[setting].merge(scores).assign(**about))

@@ -98,7 +98,14 @@ def test_the_command_refuses_bad_input(capsys, arguments, message):
 def made_up(run, experiment, agreement, actual):
     measures = {"agreement": agreement, "twins": 0, "unseen_positions": 0, "unseen_pairs": 0}
     about = {"run": run, "name": run, "experiment": experiment, "benchmark": "diverse"}
-    sizes = {"training_tasks": 9, "k": 2, "slots": 2, "profile": "fast", "seed": 0}
+    sizes = {
+        "training_tasks": 9,
+        "k": 2,
+        "slots": 2,
+        "by_padding": False,
+        "profile": "fast",
+        "seed": 0,
+    }
     return pd.DataFrame(measures | about | sizes | {"actual": actual, "positions": "absolute"})
 
 
@@ -106,9 +113,10 @@ def test_a_run_is_forecast_from_other_experiments_alone(monkeypatch, tmp_path):
     frames = [made_up("a", "one", [0.4, 0.8], [0.2, 0.4]), made_up("b", "two", [0.5], [0.5])]
     monkeypatch.setattr(forecasts, "measured_tasks", lambda *_: frames)
     scored, forecast = taskcg.score_forecast(outputs=tmp_path)
-    assert list(scored.predicted) == pytest.approx([0.6, 0.25])
+    # Fitted on b, there is no correction. Fitted on a, it is -0.2 / (0.4 + 0.1) of the agreement.
+    assert list(scored.predicted) == pytest.approx([0.6, 0.3])
     assert list(scored["mean"]) == pytest.approx([0.5, 0.3])
-    assert (forecast.errors["all"], forecast.worst) == (0.275, 0.3)
+    assert (forecast.errors["all"], forecast.worst) == (0.25, 0.3)
 
 
 def test_the_shipped_forecast_is_scored_on_every_committed_direct_run():
