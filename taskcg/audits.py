@@ -172,7 +172,7 @@ def audit(
     elif not isinstance(split, Split):
         if not (isinstance(split, Sequence) and len(split) == 2):
             raise ValueError("audit takes a split, the path of a CSV file, or (train, test)")
-        split = Custom(train=tuple(split[0]), test=tuple(split[1]))
+        split = Custom.model_validate({"train": split[0], "test": split[1]})
     if isinstance(split, Custom):  # its test tasks stay in the order given
         train, test = split.train, split.test
         bench = bench or likeliest({name for task in train + test for name in task}, seed)

@@ -76,6 +76,11 @@ class Evidence:
     def seen(self) -> float:
         return float(self.rows.groupby(SETTING, dropna=False).seen.mean().mean())
 
+    @property
+    def seeds(self) -> int:
+        """The fewest seeds of any setting."""
+        return int(self.rows.groupby(SETTING, dropna=False).seed.nunique().min())
+
     def mean(self, measure: Measure = lambda tasks: tasks.full) -> Estimate:
         """Each setting counts once, however many seeds it has."""
         settings = []

@@ -103,6 +103,7 @@ def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[
                 "k": run.split.k,
             }
             scores = record.by_task().rename(columns={"full": "actual"})[["task", "actual"]]
+            about["full"] = record.evaluations[run.split.k].scores()["full"]
             frames.append(measures[setting].merge(scores).assign(**about))
     return frames
 
@@ -131,7 +132,8 @@ def score_forecast(
     by_run = tasks.groupby(
         ["experiment", "benchmark", "profile", "seed", "name", "run"], as_index=False
     )
-    runs = by_run[["predicted", "actual", "mean", "agreement"]].mean()
+    runs = by_run[["predicted", "full", "mean", "agreement"]].mean()
+    runs = runs.rename(columns={"full": "actual"})  # the run's own score, as in summary.csv
     errors = (runs.predicted - runs.actual).abs()[runs.benchmark.isin(BENCHMARKS)]
     return runs, Forecast(
         weights=fit_weights(usable),

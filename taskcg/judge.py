@@ -27,7 +27,7 @@ def outcome(cell: Cell) -> dict[str, object]:
         "low": low,
         "high": high,
         "seen": cell.runs.seen,
-        "seeds": cell.runs.rows.seed.nunique(),
+        "seeds": cell.runs.seeds,
         "passes": bool(floor <= cell.value[0] <= ceiling),
         "doubt": doubt,
     }

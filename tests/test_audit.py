@@ -106,7 +106,8 @@ def made_up(run, experiment, agreement, actual):
         "profile": "fast",
         "seed": 0,
     }
-    return pd.DataFrame(measures | about | sizes | {"actual": actual, "positions": "absolute"})
+    scores = {"actual": actual, "full": np.mean(actual), "positions": "absolute"}
+    return pd.DataFrame(measures | about | sizes | scores)
 
 
 def test_a_run_is_forecast_from_other_experiments_alone(monkeypatch, tmp_path):

@@ -135,6 +135,7 @@ def test_someone_elses_record_runs_no_code_and_writes_no_formula(tmp_path):
     source = next(ROOT.glob("outputs/runs/uniform-direct-relative-shared_classes-n2-*"))
     data = json.loads(source.read_text())
     data["run"]["benchmark"], data["device"] = str(trap), "=1+1"
+    data["recipe"] = tiny(benchmark="diverse", style="direct", profile="fast").recipe.model_dump()
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / source.name).write_text(json.dumps(data))
     Store(tmp_path).summarise()
