@@ -60,13 +60,15 @@ def test_a_committed_notebook_has_outputs_for_nbval_to_check(path):
 
 
 @each_notebook
-def test_a_dry_run_from_nothing_with_the_exercises_solved(path, tmp_path):
+def test_a_dry_run_from_nothing_with_the_exercises_solved(path, tmp_path, scheduler):
     notebook = nbformat.read(path, 4)
     exercises = tagged(notebook, "exercise")
     for exercise, solution in zip(exercises, tagged(notebook, "solution"), strict=True):
         exercise.source = re.search(r"```python\n(.*?)```", solution.source, re.DOTALL)[1]
     nbformat.write(notebook, tmp_path / "in.ipynb")
     given = {"profile": "tiny", "outputs": "fresh", **SMALL[path.stem]}
+    if path.stem != "01_within_k":  # one notebook starts its own workers, which takes a while
+        given["scheduler"] = scheduler.scheduler_address
     flags = [word for pair in given.items() for word in ("-p", *pair)]
     result = python("papermill", "in.ipynb", "out.ipynb", "--log-output", *flags, cwd=tmp_path)
     assert result.returncode == 0, result.stderr[-3000:]

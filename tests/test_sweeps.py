@@ -12,7 +12,7 @@ import pandas as pd
 import psutil
 import pytest
 import torch
-from distributed import Client, LocalCluster
+from distributed import Client
 from helpers import tiny
 
 import taskcg
@@ -61,7 +61,8 @@ def read_until(caller, text):
 
 
 @pytest.fixture
-def start(tmp_path):
+def start(tmp_path, monkeypatch):
+    monkeypatch.setenv("TASKCG_KERNEL", "0")  # compiling would take longer than these runs
     (tmp_path / "script.py").write_text(SCRIPT)
     callers = []
 
@@ -81,14 +82,6 @@ def start(tmp_path):
     yield start
     for caller in filter(alive, callers):
         caller.kill()
-
-
-@pytest.fixture(scope="module")
-def scheduler():
-    """A cluster that the sweep did not start. Its worker is a thread here, so we can watch it."""
-    where = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **where) as cluster:
-        yield cluster
 
 
 def test_a_sweep_trains_what_is_missing_and_survives_a_failing_run(tmp_path, capsys):
@@ -118,7 +111,7 @@ def test_stopping_the_caller_stops_the_workers_and_keeps_finished_runs(start, tm
 
 
 def test_a_killed_worker_costs_no_run(start, tmp_path):
-    caller = start(20, 20, 2500)
+    caller = start(20, 20, 1000)
     read_until(caller, "[2/3]")
     for worker in workers_of(caller):
         worker.kill()
