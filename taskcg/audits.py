@@ -5,12 +5,13 @@ import os
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from taskcg import forecasts, own_modules
-from taskcg.coverage import coverage_counts
+from taskcg.coverage import gaps
 from taskcg.measures import measure
 from taskcg.model import POSITIONS
 from taskcg.modules import BENCHMARKS, Benchmark, Task
@@ -23,9 +24,9 @@ EXAMPLES = 3
 BULLETS = textwrap.TextWrapper(96, initial_indent="- ", subsequent_indent="  ")
 
 
-def never(gaps: list[str]) -> list[str]:
-    more = f", and {len(gaps) - EXAMPLES} more" * (len(gaps) > EXAMPLES)
-    return [f"Training never has {', '.join(gaps[:EXAMPLES])}{more}."] if gaps else []
+def never(cases: list[str]) -> list[str]:
+    more = f", and {len(cases) - EXAMPLES} more" * (len(cases) > EXAMPLES)
+    return [f"Training never has {', '.join(cases[:EXAMPLES])}{more}."] if cases else []
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,7 +38,7 @@ class Audit:
     test: Sequence[Task]
     tasks: pd.DataFrame
 
-    @property
+    @cached_property
     def forecast(self) -> pd.DataFrame:
         """A direct model's predicted accuracy on each test task, for each kind of positions."""
         weights, tasks = forecasts.shipped().weights, forecasts.annotated(self.tasks)
@@ -102,10 +103,9 @@ class Audit:
         ]
 
     def _coverage(self) -> list[str]:
-        sides = coverage_counts(self.bench, self.train), coverage_counts(self.bench, self.test)
         slots, pairs = (
-            [cell for cell, gap in ((train == 0) & (test > 0)).stack().items() if gap]
-            for train, test in zip(*sides, strict=True)
+            [cell for cell, gap in table.stack().items() if gap]
+            for table in gaps(self.bench, self.train, self.test)
         )
         return [
             "Test tasks with a module in a slot where training never has it: "

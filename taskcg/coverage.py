@@ -4,11 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from taskcg.modules import Benchmark, Task
-
-Numbers = NDArray[np.int64]
+from taskcg.modules import Benchmark, Numbers, Task
 
 
 def cells(bench: Benchmark, tasks: Sequence[Task]) -> tuple[Numbers, Numbers]:
@@ -36,6 +33,12 @@ def coverage_counts(bench: Benchmark, tasks: Sequence[Task]) -> tuple[pd.DataFra
         for found, index in zip(cells(bench, tasks), rows, strict=True)
     )
     return by_slot, by_pair
+
+
+def gaps(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> list[pd.DataFrame]:
+    """The two tables of `coverage_counts`, true where only test tasks have the position or pair."""
+    sides = zip(coverage_counts(bench, train), coverage_counts(bench, test), strict=True)
+    return [(trained == 0) & (tested > 0) for trained, tested in sides]
 
 
 def unseen(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> list[Numbers]:

@@ -9,12 +9,7 @@ from numpy.random import RandomState
 
 from taskcg.coverage import cells
 from taskcg.modules import Benchmark, Task
-from taskcg.splits import (
-    Prefix,
-    Sides,
-    all_tasks,
-    shuffled,
-)
+from taskcg.splits import Prefix, Sides, all_tasks, shuffled
 
 CANDIDATES = 20_000  # the most tasks that a design chooses among
 

@@ -13,12 +13,11 @@ from torch import Tensor
 from taskcg import letters
 from taskcg.chance import stream
 from taskcg.machine import one_thread
-from taskcg.modules import Benchmark, Task
+from taskcg.modules import Benchmark, Numbers, Task
 from taskcg.splits import without_identity
 
 PROBES = 2000
 CELLS = 1 << 22  # pairs of functions compared at once; this bounds the memory
-Numbers = NDArray[np.int64]
 
 
 def walk(

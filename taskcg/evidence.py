@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from taskcg.chance import stream
 from taskcg.records import Record, table
-from taskcg.runs import Run
 from taskcg.splits import without_identity
+from taskcg.store import run_of
 
 DRAWS = 1000
 SETTING = ["benchmark", "style", "positions", "split", "k", "slots", "n", "eval_k"]
@@ -49,8 +49,8 @@ class Evidence:
         def by_task(key: str, k: int) -> pd.DataFrame:
             record = by_key[key]
             scores = record.by_task(k)
-            if record.run["split"]["kind"] == "shared_classes":
-                known = set(map(without_identity, Run(**record.run).tasks()[0]))
+            if record.run["split"]["kind"] == "shared_classes" and (run := run_of(record)):
+                known = set(map(without_identity, run.tasks()[0]))
                 scores["twin"] = [without_identity(task) in known for task in scores.task]
             return scores
 

@@ -13,8 +13,8 @@ from taskcg.files import Folder
 from taskcg.measures import measure
 from taskcg.modules import BENCHMARKS, Benchmark
 from taskcg.records import Record
-from taskcg.runs import Run
 from taskcg.splits import without_identity
+from taskcg.store import run_of
 from taskcg.sweeps import load_records
 
 SHIPPED = Path(__file__).with_name("forecast.json")
@@ -77,13 +77,10 @@ def shipped() -> Forecast:
 
 def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[pd.DataFrame]:
     """For each run whose modules are at hand: its test tasks' measures and accuracies."""
-    benches = {name: name for name in BENCHMARKS} | {bench.name: bench for bench in own}
-    groups, frames = defaultdict(list), []
+    own, groups, frames = list(own), defaultdict(list), []
     for record in records:
-        if bench := benches.get(record.run["benchmark"]):
-            run = Run.model_validate(record.run | {"benchmark": bench})
-            if run.key == record.key:
-                groups[run.bench].append((run, record, *run.tasks()))
+        if (run := run_of(record, own)) and run.key == record.key:
+            groups[run.bench].append((run, record, *run.tasks()))
     for bench, group in groups.items():
         overlaps = Overlaps(bench, {t for *_, train, test in group for t in train + test})
         measures = {}

@@ -14,7 +14,7 @@ from taskcg.model import Transformer
 from taskcg.recipes import Recipe
 from taskcg.records import FORMAT, Attempt, Evaluation, Point, Record
 from taskcg.runs import METHOD, Run
-from taskcg.splits import WithinK, all_tasks
+from taskcg.splits import MOST_TASKS, WithinK, all_tasks, count_tasks
 from taskcg.train import Trainer
 
 CURVE_POINTS = 10
@@ -73,11 +73,9 @@ class Member:
         sets = {split.k: self.test}
         if isinstance(split, WithinK) and split.slots > split.k:
             for k in set(range(1, min(split.slots, len(run.bench.modules)) + 1)) - {split.k}:
-                try:
+                if count_tasks(run.bench, k, split.slots) <= MOST_TASKS:
                     tasks = run.bench.numbers(all_tasks(run.bench, k, split.slots))
-                except ValueError:  # too many tasks to list
-                    continue
-                sets[k] = self.examples(tasks, run.recipe.other_examples, f"k = {k}")
+                    sets[k] = self.examples(tasks, run.recipe.other_examples, f"k = {k}")
         outputs = {k: evaluate.decode(self.model, run.prompts, sets[k]) for k in sorted(sets)}
         return {
             k: evaluate.score(run.prompts, self.train_tasks, sets[k], outputs[k]) for k in outputs

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from taskcg import letters
@@ -12,6 +14,7 @@ from taskcg.chance import stream
 from taskcg.letters import ALPHABET, PAD
 
 Task = tuple[str, ...]
+Numbers = NDArray[np.int64]
 IDENTITY = "id"
 BENCHMARKS = ("uniform", "diverse")
 

@@ -6,12 +6,7 @@ from numpy.random import RandomState
 from pydantic import Field, model_validator
 
 from taskcg.modules import IDENTITY, Benchmark, Task
-from taskcg.splits import (
-    MOST_SLOTS,
-    Sides,
-    Split,
-    without_identity,
-)
+from taskcg.splits import MOST_SLOTS, Sides, Split, without_identity
 
 
 def padded(task: Task, slots: int) -> Task:

@@ -30,21 +30,19 @@ def optional(value: Any) -> str | None:
     return None if text.lower() in NOTHING else text
 
 
-def one(name: str, value: Any, choices: Choices) -> Any:
-    """The choice that `value` spells.
+def unquoted(value: Any) -> str:
+    return str(value).strip().strip("'\"")
 
-    >>> one("ks", "3", range(1, 7)), one("profile", " Fast", ["fast"]), one("n", "None", [None])
-    (3, 'fast', None)
-    """
-    text = str(value).strip().strip("'\"")
-    if choices is BENCHMARKS and (isinstance(value, Benchmark) or text.lower().endswith(".py")):
-        return benchmark(value if isinstance(value, Benchmark) else text)
-    text = text.lower()
-    if isinstance(choices, type):
-        with suppress(ValueError):
-            if 0 <= float(text) < 1:
-                return float(text)
-        raise ValueError(f"{name} cannot be {value!r}; choose from numbers from 0 to below 1")
+
+def share(name: str, value: Any) -> float:
+    with suppress(ValueError):
+        if 0 <= (number := float(unquoted(value))) < 1:
+            return number
+    raise ValueError(f"{name} cannot be {value!r}; choose from numbers from 0 to below 1")
+
+
+def listed(name: str, value: Any, choices: Collection[Any], others: str = "") -> Any:
+    text = unquoted(value).lower()
     whole = re.fullmatch(r"(\d+)(\.0*)?", text, re.ASCII)
     if isinstance(choices, range):
         if whole and int(whole[1]) in choices:
@@ -55,8 +53,27 @@ def one(name: str, value: Any, choices: Choices) -> Any:
         for choice in choices:
             if str(choice).lower() == text:
                 return choice
-        valid = ", ".join(map(str, choices)) + ", or a .py file" * (choices is BENCHMARKS)
-    raise ValueError(f"{name} cannot be {value!r}; choose from {valid}")
+        valid = ", ".join(map(str, choices))
+    raise ValueError(f"{name} cannot be {value!r}; choose from {valid}{others}")
+
+
+def any_benchmark(name: str, value: Any) -> str | Benchmark:
+    if isinstance(value, Benchmark):
+        return value
+    if (text := unquoted(value)).lower().endswith(".py"):
+        return benchmark(text)
+    return listed(name, value, BENCHMARKS, ", or a .py file")
+
+
+def one(name: str, value: Any, choices: Choices) -> Any:
+    """The choice that `value` spells.
+
+    >>> one("ks", "3", range(1, 7)), one("profile", " Fast", ["fast"]), one("n", "None", [None])
+    (3, 'fast', None)
+    """
+    if choices is BENCHMARKS:
+        return any_benchmark(name, value)
+    return share(name, value) if isinstance(choices, type) else listed(name, value, choices)
 
 
 def several(name: str, value: Any, choices: Choices, may_be_empty: bool = False) -> list[Any]:

@@ -2,8 +2,10 @@
 
 import html
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
+from taskcg.evaluate import decode, spell
 from taskcg.files import Folder
 from taskcg.measures import measure
 from taskcg.modules import Task
@@ -26,17 +28,14 @@ class Playground:
             raise ValueError("a playground needs runs with one benchmark, one split and one seed")
         self.models = [(run, load_model(run, outputs, device, scheduler)) for run in runs]
         self.bench, (self.train, self.test) = runs[0].bench, runs[0].tasks()
+        self._history = cache(self._look_up)  # typing an input leaves the task as it is
 
     def compare(self, task: Task, *inputs: str) -> str:
         """The true steps beside what each model writes, and what training showed of the task."""
         task, columns = tuple(task), {}
         for run, model in self.models:
-            prompts = run.prompts
-            example = prompts.example(task, *inputs)[None]
-            example[:, prompts.given :] = model.generate(
-                example[:, : prompts.given], prompts.written
-            )
-            blocks = [prompts.decode(block).rstrip("_") for block in prompts.blocks_of(example)[0]]
+            output = decode(model, run.prompts, run.prompts.example(task, *inputs)[None])
+            blocks = [*map(spell, run.prompts.blocks_of(output)[0])]
             columns[words(run.style)] = [None] * (len(task) - len(blocks)) + blocks
         truth = [step[: self.bench.block] for step in self.bench.steps(task, *inputs)]
         rows = [["module", "truth", *columns]]
@@ -48,7 +47,7 @@ class Playground:
         table = ("".join(f"{cell:15}" for cell in row).rstrip() for row in rows)
         return "\n".join([*table, "", self._history(task)])
 
-    def _history(self, task: Task) -> str:
+    def _look_up(self, task: Task) -> str:
         if task in self.train:
             return "This task was in training."
         (row,) = measure(self.bench, self.train, [task]).itertuples()

@@ -18,18 +18,20 @@ Sides = tuple[list[Task], list[Task]]
 
 
 def count_tasks(bench: Benchmark, k: int, slots: int) -> int:
-    """How many tasks `all_tasks` would list, or an error that says why it cannot."""
+    return perm(len(bench.modules), k) * comb(slots, k)
+
+
+def check_tasks(bench: Benchmark, k: int, slots: int) -> None:
+    """Raise if `all_tasks` cannot list these."""
     modules = len(bench.modules)
     if not 1 <= k <= modules:
         raise ValueError(f"k = {k}, but k must be 1 to {modules}: a task uses no module twice")
     if not k <= slots <= MOST_SLOTS:
         raise ValueError(f"slots = {slots}, but with k = {k} it must be {k} to {MOST_SLOTS}")
-    count = perm(modules, k) * comb(slots, k)
-    if count > MOST_TASKS:
+    if (count := count_tasks(bench, k, slots)) > MOST_TASKS:
         raise ValueError(
             f"k = {k} in {slots} slots is {count:,} tasks; the limit is {MOST_TASKS:,}"
         )
-    return count
 
 
 def paddings(order: Task, slots: int) -> list[Task]:
@@ -54,7 +56,7 @@ def all_tasks(bench: Benchmark, k: int, slots: int | None = None) -> list[Task]:
     [120, 4200]
     """
     slots = k if slots is None else slots
-    count_tasks(bench, k, slots)
+    check_tasks(bench, k, slots)
     return [task for order in permutations(bench.modules, k) for task in paddings(order, slots)]
 
 
@@ -85,7 +87,7 @@ class Split(Settings):
 
     def check(self, bench: Benchmark) -> None:
         """Raise if this split cannot be made, without making it."""
-        count_tasks(bench, self.k, self.slots)
+        check_tasks(bench, self.k, self.slots)
 
     def orders(self, bench: Benchmark) -> int:
         """The most classes that the training tasks can come from."""
@@ -139,6 +141,7 @@ class Prefix(Split):
     n: int
 
     def check(self, bench: Benchmark) -> None:
+        super().check(bench)
         check_dial(self.n, 1, count_tasks(bench, self.k, self.slots) - 1, BOTH_SIDES)
 
     def orders(self, bench: Benchmark) -> int:

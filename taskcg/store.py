@@ -4,6 +4,7 @@ import json
 import os
 import uuid
 import warnings
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -13,7 +14,8 @@ from safetensors import SafetensorError, safe_open
 
 from taskcg.files import Folder, as_text, outputs_folder, write_whole
 from taskcg.model import Shape, Transformer
-from taskcg.modules import BENCHMARKS
+from taskcg.modules import BENCHMARKS, Benchmark
+from taskcg.recipes import Recipe
 from taskcg.records import FORMAT, Record, table
 from taskcg.runs import METHOD, Run, digest
 from taskcg.splits import WithinK
@@ -51,14 +53,23 @@ def read_record(path: Path) -> Record:
     return Record.model_validate(data)
 
 
+def run_of(record: Record, own: Iterable[Benchmark] = ()) -> Run | None:
+    """The record's run, if its modules are built in or among `own`.
+
+    `Run(**record.run)` is unsafe: it would execute any `.py` file that a stranger's record names.
+    """
+    at_hand = {name: name for name in BENCHMARKS} | {bench.name: bench for bench in own}
+    bench = at_hand.get(record.run["benchmark"])
+    return Run.model_validate(record.run | {"benchmark": bench}) if bench else None
+
+
 def is_current(record: Record) -> bool:
     """Whether asking for the record's run today would give the same recipe and method."""
+    # A record keeps no code. Users' modules have diverse's recipe, whatever the split.
+    stand_in = {"benchmark": "diverse", "split": WithinK(k=1)}
     try:
-        # A record keeps no code. Users' modules have diverse's recipe, whatever the split.
-        own = record.run["benchmark"] not in BENCHMARKS
-        stand_in = {"benchmark": "diverse", "split": WithinK(k=1)} if own else {}
-        recipe = Run.model_validate(record.run | stand_in).recipe
-        return record.method == METHOD and recipe == type(recipe)(**record.recipe)
+        recipe = (run_of(record) or Run.model_validate(record.run | stand_in)).recipe
+        return record.method == METHOD and recipe == Recipe(**record.recipe)
     except ValueError:
         return False
 

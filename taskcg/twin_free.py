@@ -10,12 +10,7 @@ from pydantic import Field
 
 from taskcg.equivalence import Overlaps
 from taskcg.modules import Benchmark, Task
-from taskcg.splits import (
-    Sides,
-    Split,
-    paddings,
-    shuffled,
-)
+from taskcg.splits import Sides, Split, paddings, shuffled
 
 
 @lru_cache(maxsize=32)

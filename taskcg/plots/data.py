@@ -9,7 +9,7 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from taskcg.coverage import coverage_counts
+from taskcg.coverage import coverage_counts, gaps
 from taskcg.modules import IDENTITY, Benchmark, Task
 from taskcg.plots.style import COLOURS
 
@@ -19,14 +19,14 @@ MAP_LEGEND = (
 )
 
 
-def draw_counts(axes: Axes, train: pd.DataFrame, test: pd.DataFrame) -> None:
+def draw_counts(axes: Axes, train: pd.DataFrame, crosses: pd.DataFrame) -> None:
     counts = train.to_numpy()
     darkest = max(counts.max(initial=1), 2 * counts.sum() / max(1, np.count_nonzero(counts)))
     axes.imshow(counts, cmap="Greys", vmin=0, vmax=darkest, aspect="auto")
     axes.set_xticks(np.arange(counts.shape[1]) + 0.5, minor=True)
     axes.set_yticks(np.arange(counts.shape[0]) + 0.5, minor=True)
     axes.grid(which="minor", color="white")
-    rows, columns = np.nonzero((train == 0) & (test > 0))
+    rows, columns = np.nonzero(crosses)
     axes.plot(columns, rows, "x", color=GAP, mew=2)
     upright = max(map(len, train.columns)) > 2
     labels: dict[str, Any] = {"fontsize": 8, "parse_math": False}
@@ -41,9 +41,9 @@ def draw_coverage(
 ) -> None:
     """Slots by modules on the first axes, and adjacent pairs on the second."""
     idle = [] if any(IDENTITY in task for task in (*train, *test)) else [IDENTITY]
-    counts = zip(coverage_counts(bench, train), coverage_counts(bench, test), strict=True)
-    for axes, sides in zip(pair, counts, strict=True):
-        draw_counts(axes, *(side.drop(index=idle, columns=idle, errors="ignore") for side in sides))
+    counts, crosses = coverage_counts(bench, train), gaps(bench, train, test)
+    for axes, *tables in zip(pair, counts, crosses, strict=True):
+        draw_counts(axes, *(t.drop(index=idle, columns=idle, errors="ignore") for t in tables))
 
 
 def coverage_maps(
