@@ -2,13 +2,12 @@
 
 import argparse
 import logging
-import os
 import sys
 
 from pydantic import ValidationError
 
 from taskcg.audits import audit
-from taskcg.running import NotebookError, run
+from taskcg.running import NotebookError, run, say
 from taskcg.settings import explain
 from taskcg.starter import init
 
@@ -52,22 +51,20 @@ def carry_out(options: argparse.Namespace) -> None:
         run(options.notebooks, dict(options.parameters))
     elif options.command == "audit":
         report = audit(options.split, options.benchmark)
-        forms = {"text": lambda: f"{report}\n", "csv": report.to_csv, "json": report.to_json}
-        print(forms[options.format](), end="", flush=True)
+        forms = {"text": report.__str__, "csv": report.to_csv, "json": report.to_json}
+        say(forms[options.format]())
     else:
         written, kept = init(options.folder)
         for path in kept:
-            print(f"Kept your {path}, which differs from ours.")
+            say(f"Kept your {path}, which differs from ours.")
         files = f"{written} file" + "s" * (written != 1)
-        print(f"Wrote {files} in {options.folder}. There, try `taskcg run` or `jupyter lab`.")
+        say(f"Wrote {files} in {options.folder}. There, try `taskcg run` or `jupyter lab`.")
 
 
 def main(arguments: list[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     try:
         carry_out(options)
-    except BrokenPipeError:  # the reader, such as `head`, has all that it wants
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, NotebookError) as error:
         cause = explain(error) if isinstance(error, ValidationError) else error
         print(f"taskcg: {cause}", file=sys.stderr)

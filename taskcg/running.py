@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -42,15 +43,20 @@ def parameter_names(notebook: Path) -> list[str]:
     return [name for cell in tagged for name in parameters.assignments("".join(cell["source"]))]
 
 
-def show_printed_lines() -> None:
-    """Pass on what the cells print, such as a sweep's progress, without papermill's own chatter."""
-    handler = logging.StreamHandler(sys.stdout)
-    handler.terminator = ""
-    handler.addFilter(lambda record: record.funcName == "log_output_message")
-    handler.addFilter(lambda record: record.getMessage().endswith("\n"))
-    logger = logging.getLogger("papermill")
-    logger.handlers, logger.propagate = [handler], False
-    logger.setLevel(logging.INFO)
+def say(text: str) -> None:
+    """Print a line. If the reader has gone, as `head` does, the work goes on in silence."""
+    try:
+        print(text.removesuffix("\n"), flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class PrintedLines(logging.Handler):
+    """Passes on what the cells print, such as a sweep's progress, without papermill's chatter."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.funcName == "log_output_message" and record.getMessage().endswith("\n"):
+            say(record.getMessage())
 
 
 def run(names: list[str], given: dict[str, str]) -> None:
@@ -63,9 +69,11 @@ def run(names: list[str], given: dict[str, str]) -> None:
         raise parameters.unknown("parameter", name, known)
     executed = outputs_folder(parameters.optional(given.get("outputs"))) / "executed"
     executed.mkdir(parents=True, exist_ok=True)
-    show_printed_lines()
+    logger = logging.getLogger("papermill")
+    logger.handlers, logger.propagate = [PrintedLines()], False
+    logger.setLevel(logging.INFO)
     for path, accepted in notebooks.items():
-        print(f"== {path.stem} (its executed copy: {executed / path.name})", flush=True)
+        say(f"== {path.stem} (its executed copy: {executed / path.name})")
         values = {name: value for name, value in given.items() if name in accepted}
         try:
             papermill.execute_notebook(

@@ -1,8 +1,10 @@
 """The notebooks as people run them. pytest also checks each one's stored outputs, with nbval."""
 
+import os
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
 
 import nbformat
 import pandas as pd
@@ -122,6 +124,18 @@ def test_the_command_refuses_bad_input_in_one_line(tmp_path, capsys, arguments, 
     assert cli.main(["run", *arguments, "-p", "outputs", str(tmp_path)]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_the_command_goes_on_quietly_when_its_reader_has_gone(tmp_path, capsys, monkeypatch):
+    notebook = nbformat.read(NOTEBOOKS[0], 4)
+    notebook.cells = [nbformat.v4.new_code_cell("print('a line'); open('done', 'w').close()")]
+    nbformat.write(notebook, tmp_path / "short.ipynb")
+    monkeypatch.chdir(tmp_path)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe, redirect_stdout(pipe):
+        assert cli.main(["run", "short.ipynb"]) == 0
+    assert (tmp_path / "done").exists() and "Traceback" not in capsys.readouterr().err
 
 
 @each_notebook
