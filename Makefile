@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 READY := .venv/.installed
+# Installing compiles nothing, so Python must keep what it compiles, or every process starts slowly.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lab book bench forecast
 
