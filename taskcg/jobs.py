@@ -10,6 +10,7 @@ from torch import Tensor
 from taskcg import evaluate, machine
 from taskcg.batches import batches, spread
 from taskcg.chance import stream
+from taskcg.losses import Loss
 from taskcg.model import Transformer
 from taskcg.recipes import Recipe
 from taskcg.records import FORMAT, Attempt, Evaluation, Point, Record
@@ -112,7 +113,8 @@ def attempt(members: list[Member], recipe: Recipe, device: torch.device, watch: 
     """Train the members from their initial weights, and return the name of the engine."""
     for member in members:
         member.restart(device)
-    trainer = Trainer([member.model for member in members], recipe)
+    loss = Loss.named(recipe.loss, members[0].run.prompts)
+    trainer = Trainer([member.model for member in members], recipe, loss)
     data = [
         batches(m.run.prompts, m.train.to(device), recipe, stream(m.run.seed, "batches"))
         for m in members
@@ -123,8 +125,8 @@ def attempt(members: list[Member], recipe: Recipe, device: torch.device, watch: 
         total += losses
         watch(step, recipe.steps)
         if step in marks:
-            for member, loss in zip(members, total / (step - last), strict=True):
-                member.measure(step, loss)
+            for member, mean in zip(members, total / (step - last), strict=True):
+                member.measure(step, mean)
             total, last = total.zero_(), step
             if all(member.diverged for member in members):
                 break

@@ -140,8 +140,3 @@ class Transformer(nn.Module):
             else:
                 std = matrix_std
             weight.copy_(std * torch.randn(weight.shape, generator=generator))
-
-
-def next_token_loss(logits: Tensor, examples: Tensor) -> Tensor:
-    """The paper's loss, over every token after the first: the prompt is predicted too."""
-    return -logits.float().log_softmax(-1).gather(-1, examples[:, 1:, None]).mean()

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from taskcg.losses import LossName
 from taskcg.prompts import Style
 from taskcg.settings import Settings
 
@@ -30,6 +31,7 @@ class Recipe(Settings):
     curriculum: NonNegativeInt = 0  # steps until all training tasks are in use
     retries: NonNegativeInt = 0  # times that an underfit run starts again, with twice the steps
 
+    loss: LossName = "all"
     optimiser: Literal["adamw", "muon"] = "adamw"
     adamw_rate: PositiveFloat = 3e-4
     muon_rate: PositiveFloat = 0.01

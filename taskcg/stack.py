@@ -6,23 +6,24 @@ import torch
 from torch import Tensor
 from torch.func import functional_call, vmap
 
-from taskcg.model import Transformer, next_token_loss
+from taskcg.losses import Loss
+from taskcg.model import Transformer
 from taskcg.optimiser import layout, views
 
 Backward = Callable[[Tensor], Tensor]  # batches [members, B, T] to losses [members]
 
 
-def stacked(model: Transformer, weights: Tensor, grads: Tensor, dtype: torch.dtype) -> Backward:
+def stacked(model: Transformer, weights: Tensor, grads: Tensor, dtype: torch.dtype, loss: Loss) -> Backward:
     """Run `model` with each row of `weights` on its own batch, and write the rows of `grads`."""
     shapes = layout(model)
 
-    def loss(row: Tensor, batch: Tensor) -> Tensor:
+    def loss_of(row: Tensor, batch: Tensor) -> Tensor:
         logits = functional_call(model, views(row.to(dtype), shapes), (batch[:, :-1],))
-        return next_token_loss(logits, batch)
+        return loss(logits, batch)
 
     def backward(batches: Tensor) -> Tensor:
         rows = weights.detach().requires_grad_()
-        losses: Tensor = vmap(loss)(rows, batches)
+        losses: Tensor = vmap(loss_of)(rows, batches)
         grads.copy_(torch.autograd.grad(losses.sum(), rows)[0])
         return losses.detach()
 

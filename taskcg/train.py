@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from taskcg import kernel
-from taskcg.model import Transformer, next_token_loss
+from taskcg.losses import Loss
+from taskcg.model import Transformer
 from taskcg.optimiser import Optimiser, flatten
 from taskcg.recipes import Recipe
 from taskcg.stack import Backward, stacked
@@ -21,16 +22,16 @@ def precision(recipe: Recipe, device: torch.device) -> torch.dtype:
     return torch.bfloat16 if recipe.mixed_precision and native else torch.float32
 
 
-def autograd(model: Transformer, dtype: torch.dtype) -> Backward:
+def autograd(model: Transformer, dtype: torch.dtype, loss: Loss) -> Backward:
     """The plain way to a gradient. The kernel and the stack are tested against it."""
 
     def backward(batch: Tensor) -> Tensor:
         total = batch.new_zeros((), dtype=torch.float32)
         for part in batch.split(64):  # a whole batch of the paper's takes gigabytes
             with torch.autocast(batch.device.type, torch.bfloat16, enabled=dtype == torch.bfloat16):
-                loss = next_token_loss(model(part[:, :-1]), part) * len(part) / len(batch)
-            torch.autograd.backward(loss)
-            total += loss.detach()
+                share = loss(model(part[:, :-1]), part) * len(part) / len(batch)
+            torch.autograd.backward(share)
+            total += share.detach()
         return total
 
     return backward
@@ -39,20 +40,20 @@ def autograd(model: Transformer, dtype: torch.dtype) -> Backward:
 class Trainer:
     """Trains models in place, each with its own batches, clipping and optimiser state."""
 
-    def __init__(self, models: list[Transformer], recipe: Recipe) -> None:
+    def __init__(self, models: list[Transformer], recipe: Recipe, loss: Loss) -> None:
         weights, self.grads = flatten(models)
         model, dtype = models[0], precision(recipe, weights.device)
         self.optimiser = Optimiser(model, weights, recipe, dtype)
         operands = str(dtype).removeprefix("torch.")
         if len(models) > 1 or weights.is_cuda:
             self.engine = f"stack, {operands}"
-            self.backward = stacked(model, weights, self.grads, dtype)
+            self.backward = stacked(model, weights, self.grads, dtype, loss)
             return
         if library := kernel.library_for(model, recipe.mixed_precision):
             self.engine = f"kernel, {library.operands().decode()}"
-            alone = kernel.bind(library, model)
+            alone = kernel.bind(library, model, loss)
         else:
-            self.engine, alone = f"autograd, {operands}", autograd(model, dtype)
+            self.engine, alone = f"autograd, {operands}", autograd(model, dtype, loss)
         self.backward = lambda batches: alone(batches[0])[None]
 
     def steps(self, batches: list[Iterator[Tensor]]) -> Iterator[Tensor]:

@@ -21,6 +21,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from taskcg.letters import ALPHABET, INPUT_LENGTH
+from taskcg.losses import Loss
 from taskcg.model import Transformer
 
 SOURCE = Path(__file__).with_name("transformer.cpp")
@@ -86,7 +88,7 @@ def library_for(model: Transformer, mixed: bool) -> ctypes.CDLL | None:
     return library(mixed) if switched_on() and on_cpu and fills_tiles else None
 
 
-def bind(loaded: ctypes.CDLL, model: Transformer) -> Callable[[Tensor], Tensor]:
+def bind(loaded: ctypes.CDLL, model: Transformer, loss: Loss) -> Callable[[Tensor], Tensor]:
     """A function that takes a batch, fills the model's zeroed gradients and returns the loss.
 
     The weights and their ``.grad`` tensors must stay where they are in memory from now on.
@@ -100,7 +102,14 @@ def bind(loaded: ctypes.CDLL, model: Transformer) -> Callable[[Tensor], Tensor]:
         tensors += [None, None] if weight is None else [weight.data, weight.grad]
     pointers = [None if tensor is None else tensor.data_ptr() for tensor in tensors]
     sizes = (shape.vocabulary, shape.context, shape.width, shape.heads, shape.layers)
-    handle = loaded.create((ctypes.c_int * 5)(*sizes), (ctypes.c_void_p * len(pointers))(*pointers))
+    drawn = [-1] * shape.context
+    for start in loss.inputs:
+        drawn[start : start + INPUT_LENGTH] = range(INPUT_LENGTH)
+    handle = loaded.create(
+        (ctypes.c_int * 7)(*sizes, loss.first, len(ALPHABET)),
+        (ctypes.c_void_p * len(pointers))(*pointers),
+        (ctypes.c_int * len(drawn))(*drawn),
+    )
 
     def backward(batch: Tensor) -> Tensor:
         batch = batch.long().contiguous()

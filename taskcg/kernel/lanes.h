@@ -11,8 +11,10 @@
 
 #if defined(__AVX512F__)
 constexpr int LANES = 16, COLS = 4;
-#elif defined(__SSE__)  // 16 registers cannot hold a 4 x 4 tile and its operands
-constexpr int LANES = __BIGGEST_ALIGNMENT__ / 4, COLS = 2;
+#elif defined(__AVX__)  // 16 registers cannot hold a 4 x 4 tile and its operands
+constexpr int LANES = 8, COLS = 2;
+#elif defined(__SSE__)
+constexpr int LANES = 4, COLS = 2;
 #else
 constexpr int LANES = 4, COLS = 4;
 #endif
@@ -35,7 +37,9 @@ INLINE vec larger(vec a, vec b) { return a < b ? b : a; }
 INLINE vec multiply_add(vec sum, vec a, vec b) { return sum + a * b; }
 
 INLINE vec root(vec x) {
-#if defined(__AVX__) && !defined(__AVX512F__)
+#if defined(__AVX512F__)
+  return _mm512_sqrt_ps(x);
+#elif defined(__AVX__)
   return _mm256_sqrt_ps(x);
 #endif
   for (int lane = 0; lane < LANES; lane++) x[lane] = std::sqrt(x[lane]);
@@ -67,14 +71,18 @@ INLINE vec multiply_add(vec sum, bits a, bits b) {
   return (vec)_mm512_dpbf16_ps((__m512)sum, (__m512bh)a, (__m512bh)b);
 }
 INLINE vec unpack(vec sum, vec) { return sum; }
-#elif defined(MIXED) && defined(__AVX2__) && !defined(__AVX512F__)
+#elif defined(MIXED) && (defined(__AVX512BW__) || defined(__AVX2__) && !defined(__AVX512F__))
 constexpr int PACK = 2;
 constexpr bool WHOLE = true;
 typedef bits packed;
 typedef uint32_t word;
 INLINE packed pack(const vec *x, int stride, vec per_unit) {
   const bits a = (bits)(x[0] * per_unit + ROUNDER), b = (bits)(x[stride] * per_unit + ROUNDER);
+#ifdef __AVX512F__
+  return (bits)_mm512_mask_blend_epi16(0xaaaaaaaa, (__m512i)a, (__m512i)(b << 16));
+#else
   return (bits)_mm256_blend_epi16((__m256i)a, (__m256i)(b << 16), 0xaa);
+#endif
 }
 INLINE word pack(const float *x, int stride, float per_unit) {
   const float a = x[0] * per_unit + ROUNDER, b = x[stride] * per_unit + ROUNDER;
@@ -82,11 +90,19 @@ INLINE word pack(const float *x, int stride, float per_unit) {
   std::memcpy(&low, &a, 4), std::memcpy(&high, &b, 4);
   return (low & 0xffff) | high << 16;
 }
-INLINE vec multiply_add(vec sum, bits a, bits b) {  // until `unpack`, the sum's bits are integers
+// Until `unpack`, the sum's bits are integers. Written with casts, GCC spills the sums to memory.
+INLINE vec multiply_add(vec sum, bits a, bits b) {
+#if defined(__AVX512VNNI__)
+  asm("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+#elif defined(__AVX512F__)
+  asm("vpaddd %1, %0, %0" : "+v"(sum) : "v"(_mm512_madd_epi16((__m512i)a, (__m512i)b)));
+#else
   asm("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((__m256i)a, (__m256i)b)));
-  return sum;  // written with casts, GCC spills the sums to memory
+#endif
+  return sum;
 }
-INLINE vec unpack(vec sum, vec unit) { return (vec)_mm256_cvtepi32_ps((__m256i)sum) * unit; }
+typedef int32_t integers __attribute__((vector_size(4 * LANES)));
+INLINE vec unpack(vec sum, vec unit) { return __builtin_convertvector((integers)sum, vec) * unit; }
 #else
 constexpr int PACK = 1;
 constexpr bool WHOLE = false;

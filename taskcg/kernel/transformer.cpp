@@ -6,6 +6,7 @@ constexpr int CHUNK = LANES == 16 ? 24 : 36;
 
 struct Shape {
   int vocabulary, context, width, heads, layers;
+  int first, letters;  // the first place that the loss scores, and the size of the alphabet
   int tokens() const { return round_up(context); }
   int size() const { return width / heads; }
   int row() const { return size() * tokens(); }
@@ -115,11 +116,12 @@ struct Transformer {
   std::vector<Block> blocks;
   Scratch scratch;
   Array x, dx;
+  std::vector<int> drawn;  // at a place scored by its distribution, the letters drawn before it; or -1
 
   // `p` holds tokens, positions, norm, and then seven parameters for each block.
-  Transformer(Shape s, const Parameter *p)
+  Transformer(Shape s, const Parameter *p, const int *drawn)
       : s(s), tokens(p[0]), positions(p[1]), norm(s.tokens(), s.width), head(s.vocabulary, s.width, p[0], p[2]),
-        scratch(s), x(s.tokens() * s.width), dx(s.tokens() * s.width) {
+        scratch(s), x(s.tokens() * s.width), dx(s.tokens() * s.width), drawn(drawn, drawn + s.context) {
     for (int i = 0; i < s.layers; i++) blocks.emplace_back(s, p + 3 + 7 * i);
   }
 
@@ -145,9 +147,19 @@ struct Transformer {
       for (int t = first; t < first + n; t++) {
         vec *p = &scratch.wide[(t - first) * head.out], weight = {};
         softmax(p, s.vocabulary);
-        for (int lane = 0; t < s.context && lane < count; lane++) {
-          loss -= std::log(p[token(lane, t + 1)][lane]);
-          p[token(lane, t + 1)][lane] -= 1;
+        for (int lane = 0; s.first <= t && t < s.context && lane < count; lane++) {
+          auto aim = [&](int target, float chance) {
+            loss -= chance * std::log(p[target][lane]);
+            p[target][lane] -= chance;
+          };
+          if (drawn[t] < 0) {
+            aim(token(lane, t + 1), 1);
+          } else {
+            uint64_t taken = 0;
+            for (int back = 0; back < drawn[t]; back++) taken |= uint64_t(1) << (token(lane, t - back) & 63);
+            for (int letter = 0; letter < s.letters; letter++)
+              if (!(taken >> letter & 1)) aim(letter, 1.f / (s.letters - drawn[t]));
+          }
           weight[lane] = share;
         }
         for (int i = 0; i < s.vocabulary; i++) p[i] *= weight;
@@ -169,7 +181,9 @@ struct Transformer {
 };
 
 extern "C" {
-Transformer *create(const Shape *shape, const Parameter *parameters) { return new Transformer(*shape, parameters); }
+Transformer *create(const Shape *shape, const Parameter *parameters, const int *drawn) {
+  return new Transformer(*shape, parameters, drawn);
+}
 const char *operands() { return PACK == 1 ? "float32" : WHOLE ? "int16" : "bfloat16"; }
 void destroy(Transformer *model) { delete model; }
 
@@ -184,7 +198,7 @@ double backward(Transformer *model, const int64_t *batch, int count) {
   for (Block &block : model->blocks) block.begin_batch();
   double loss = 0;
   for (int i = 0; i < count; i += LANES)
-    loss += model->learn(batch + i * (context + 1), std::min(LANES, count - i), 1.f / count / context);
+    loss += model->learn(batch + i * (context + 1), std::min(LANES, count - i), 1.f / count / (context - model->s.first));
   model->head.end_batch();
   for (Block &block : model->blocks) block.end_batch();
 #ifdef __SSE__
