@@ -5,11 +5,12 @@ together, and its loop over tensors takes longer than a small model's whole back
 """
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from taskcg.model import Transformer
+from taskcg.model import Shape, Transformer
 from taskcg.recipes import Recipe
 
 # The flat tensor holds like with like, so that each group is one slice of it.
@@ -58,6 +59,30 @@ def orthogonalise(x: Tensor, dtype: torch.dtype) -> Tensor:
     return x.float()
 
 
+def muon(
+    shape: Shape,
+    dtype: torch.dtype,
+    weights: Tensor,
+    grads: Tensor,
+    mean: Tensor,
+    momentum: float,
+    keep: float,
+    rate: float,
+) -> None:
+    """Muon's step on the attention and MLP matrices, [members, weights], in the order of ORDER."""
+    width, third = shape.width, 4 * shape.layers * shape.width**2
+    mean.lerp_(grads, 1 - momentum)
+    square, up, down = grads.lerp(mean, momentum).split(third, dim=1)  # Nesterov's look ahead
+    square = orthogonalise(square.reshape(-1, width, width), dtype)  # q, k, v and out, each alone
+    wide = torch.cat([up.reshape(-1, 4 * width, width).mT, down.reshape(-1, width, 4 * width)])
+    up, down = orthogonalise(wide, dtype).chunk(2)
+    weights *= keep
+    # An update grows by the square root of outputs / inputs where that is above 1.
+    updates = [(square, 1), (up.mT, 2), (down, 1)]
+    for part, (update, scale) in zip(weights.split(third, dim=1), updates, strict=True):
+        part.sub_(update.reshape(len(weights), -1), alpha=rate * scale)
+
+
 def rate_factor(recipe: Recipe, step: int) -> float:
     """The share of the peak learning rate at a step, counted from 1. It ends at 2%."""
     if step <= recipe.warmup:
@@ -72,12 +97,11 @@ class Optimiser:
     """Muon takes the attention and MLP matrices if the recipe says so, and AdamW the rest."""
 
     def __init__(
-        self, model: Transformer, weights: Tensor, recipe: Recipe, dtype: torch.dtype
+        self, shape: Shape, weights: Tensor, recipe: Recipe, muon: Callable[..., None]
     ) -> None:
-        self.shape, self.weights, self.recipe, self.dtype = model.shape, weights, recipe, dtype
-        self.area = self.shape.layers * self.shape.width**2
-        self.muon_end = 12 * self.area if recipe.optimiser == "muon" else 0
-        self.norms = (2 * self.shape.layers + 1) * self.shape.width
+        self.weights, self.recipe, self.muon = weights, recipe, muon
+        self.muon_end = 12 * shape.layers * shape.width**2 if recipe.optimiser == "muon" else 0
+        self.norms = (2 * shape.layers + 1) * shape.width  # the gains come last, and don't decay
         self.mean = torch.zeros_like(weights)
         self.square = torch.zeros_like(weights[:, self.muon_end :])
         self.steps = 0
@@ -89,7 +113,9 @@ class Optimiser:
         grads /= torch.linalg.vector_norm(grads, dim=1, keepdim=True).add(1e-6).clamp(min=1)
         self.adamw(self.weights[:, end:], grads[:, end:], factor * self.recipe.adamw_rate)
         if end:
-            self.muon(self.weights[:, :end], grads[:, :end], factor * self.recipe.muon_rate)
+            rate = factor * self.recipe.muon_rate
+            parts = (flat[:, :end] for flat in (self.weights, grads, self.mean))
+            self.muon(*parts, self.recipe.momentum, 1 - rate * self.recipe.weight_decay, rate)
 
     def adamw(self, weights: Tensor, grads: Tensor, rate: float) -> None:
         mean = self.mean[:, self.muon_end :].lerp_(grads, 1 - 0.9)
@@ -97,16 +123,3 @@ class Optimiser:
         spread = (self.square / (1 - 0.95**self.steps)).sqrt_().add_(1e-8)
         weights[:, : -self.norms] *= 1 - rate * self.recipe.weight_decay
         weights.addcdiv_(mean, spread, value=-rate / (1 - 0.9**self.steps))
-
-    def muon(self, weights: Tensor, grads: Tensor, rate: float) -> None:
-        members, width, momentum = len(weights), self.shape.width, self.recipe.momentum
-        mean = self.mean[:, : self.muon_end].lerp_(grads, 1 - momentum)
-        square, up, down = grads.lerp(mean, momentum).split(4 * self.area, dim=1)  # Nesterov
-        square = orthogonalise(square.reshape(-1, width, width), self.dtype)  # q, k, v and out
-        wide = torch.cat([up.reshape(-1, 4 * width, width).mT, down.reshape(-1, width, 4 * width)])
-        up, down = orthogonalise(wide, self.dtype).chunk(2)
-        weights *= 1 - rate * self.recipe.weight_decay
-        # An update grows by the square root of outputs / inputs where that is above 1.
-        updates = [(square, 1), (up.mT, 2), (down, 1)]
-        for part, (update, scale) in zip(weights.split(4 * self.area, dim=1), updates, strict=True):
-            part.sub_(update.reshape(members, -1), alpha=rate * scale)

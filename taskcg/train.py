@@ -1,6 +1,7 @@
 """The training loop, for one model or for a stack of models of one shape."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -8,7 +9,7 @@ from torch import Tensor
 from taskcg import kernel
 from taskcg.losses import Loss
 from taskcg.model import Transformer
-from taskcg.optimiser import Optimiser, flatten
+from taskcg.optimiser import Optimiser, flatten, muon
 from taskcg.recipes import Recipe
 from taskcg.stack import Backward, stacked
 
@@ -43,18 +44,19 @@ class Trainer:
     def __init__(self, models: list[Transformer], recipe: Recipe, loss: Loss) -> None:
         weights, self.grads = flatten(models)
         model, dtype = models[0], precision(recipe, weights.device)
-        self.optimiser = Optimiser(model, weights, recipe, dtype)
         operands = str(dtype).removeprefix("torch.")
+        matrix_step: Callable[..., None] = partial(muon, model.shape, dtype)
         if len(models) > 1 or weights.is_cuda:
             self.engine = f"stack, {operands}"
             self.backward = stacked(model, weights, self.grads, dtype, loss)
-            return
-        if library := kernel.library_for(model, recipe.mixed_precision):
-            self.engine = f"kernel, {library.operands().decode()}"
-            alone = kernel.bind(library, model, loss)
+        elif library := kernel.library_for(model, recipe.mixed_precision):
+            compiled = kernel.Kernel(library, model, loss)
+            self.engine, matrix_step = f"kernel, {compiled.operands}", compiled.muon
+            self.backward = lambda batches: compiled.backward(batches[0])[None]
         else:
-            self.engine, alone = f"autograd, {operands}", autograd(model, dtype, loss)
-        self.backward = lambda batches: alone(batches[0])[None]
+            self.engine, plain = f"autograd, {operands}", autograd(model, dtype, loss)
+            self.backward = lambda batches: plain(batches[0])[None]
+        self.optimiser = Optimiser(model.shape, weights, recipe, matrix_step)
 
     def steps(self, batches: list[Iterator[Tensor]]) -> Iterator[Tensor]:
         """Take one step for each batch, and yield the models' losses."""

@@ -14,7 +14,6 @@ import subprocess
 import tempfile
 import warnings
 import weakref
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -78,46 +77,55 @@ def library(mixed: bool, target: str = NATIVE) -> ctypes.CDLL | None:
     loaded.destroy.argtypes = [ctypes.c_void_p]
     loaded.backward.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int]
     loaded.backward.restype = ctypes.c_double
+    loaded.muon.argtypes = [ctypes.c_void_p] * 4 + [ctypes.c_float] * 3
     return loaded
 
 
 def library_for(model: Transformer, mixed: bool) -> ctypes.CDLL | None:
     """The kernel, if it is switched on and can train this model."""
     on_cpu = model.tokens.weight.device.type == "cpu"
-    fills_tiles = model.shape.width // model.shape.heads % 4 == 0
+    fills_tiles = model.shape.width // model.shape.heads % 4 == model.shape.width % 8 == 0
     return library(mixed) if switched_on() and on_cpu and fills_tiles else None
 
 
-def bind(loaded: ctypes.CDLL, model: Transformer, loss: Loss) -> Callable[[Tensor], Tensor]:
-    """A function that takes a batch, fills the model's zeroed gradients and returns the loss.
+class Kernel:
+    """One model's gradient and its Muon step.
 
     The weights and their ``.grad`` tensors must stay where they are in memory from now on.
     """
-    shape, parameters = model.shape, dict(model.named_parameters())
-    names = ["tokens.weight", "positions", "norm.weight"]
-    names += [f"blocks.{layer}.{name}" for layer in range(shape.layers) for name in BLOCK]
-    tensors: list[Tensor | None] = []
-    for name in names:
-        weight = parameters.get(name)
-        tensors += [None, None] if weight is None else [weight.data, weight.grad]
-    pointers = [None if tensor is None else tensor.data_ptr() for tensor in tensors]
-    sizes = (shape.vocabulary, shape.context, shape.width, shape.heads, shape.layers)
-    drawn = [-1] * shape.context
-    for start in loss.inputs:
-        drawn[start : start + INPUT_LENGTH] = range(INPUT_LENGTH)
-    handle = loaded.create(
-        (ctypes.c_int * 7)(*sizes, loss.first, len(ALPHABET)),
-        (ctypes.c_void_p * len(pointers))(*pointers),
-        (ctypes.c_int * len(drawn))(*drawn),
-    )
 
-    def backward(batch: Tensor) -> Tensor:
-        batch = batch.long().contiguous()
+    def __init__(self, loaded: ctypes.CDLL, model: Transformer, loss: Loss) -> None:
+        shape, parameters = model.shape, dict(model.named_parameters())
+        names = ["tokens.weight", "positions", "norm.weight"]
+        names += [f"blocks.{layer}.{name}" for layer in range(shape.layers) for name in BLOCK]
+        self.tensors: list[Tensor | None] = []  # kept alive, since the kernel points into them
+        for name in names:
+            weight = parameters.get(name)
+            self.tensors += [None, None] if weight is None else [weight.data, weight.grad]
+        pointers = [None if tensor is None else tensor.data_ptr() for tensor in self.tensors]
+        sizes = (shape.vocabulary, shape.context, shape.width, shape.heads, shape.layers)
+        drawn = [-1] * shape.context
+        for start in loss.inputs:
+            drawn[start : start + INPUT_LENGTH] = range(INPUT_LENGTH)
+        self.loaded, self.shape, self.operands = loaded, shape, loaded.operands().decode()
+        self.handle = loaded.create(
+            (ctypes.c_int * 7)(*sizes, loss.first, len(ALPHABET)),
+            (ctypes.c_void_p * len(pointers))(*pointers),
+            (ctypes.c_int * len(drawn))(*drawn),
+        )
+        weakref.finalize(self, loaded.destroy, self.handle)
+
+    def backward(self, batch: Tensor) -> Tensor:
+        """Fill the model's zeroed gradients for a batch [B, T + 1], and return its loss."""
+        batch, shape = batch.long().contiguous(), self.shape
         low, high = batch.aminmax()
         if batch.shape[1:] != (shape.context + 1,) or low < 0 or high >= shape.vocabulary:
             raise ValueError(f"a batch of shape {tuple(batch.shape)} does not fit {shape}")
-        return torch.tensor(loaded.backward(handle, batch.data_ptr(), len(batch)))
+        return torch.tensor(self.loaded.backward(self.handle, batch.data_ptr(), len(batch)))
 
-    # The finaliser also keeps alive the tensors that the kernel points into.
-    weakref.finalize(backward, lambda _: loaded.destroy(handle), tensors)
-    return backward
+    def muon(
+        self, weights: Tensor, grads: Tensor, mean: Tensor, momentum: float, keep: float, rate: float
+    ) -> None:
+        """Does what `optimiser.muon` does, for the flat tensors of this one model."""
+        flat = (tensor.data_ptr() for tensor in (weights, grads, mean))
+        self.loaded.muon(self.handle, *flat, momentum, keep, rate)

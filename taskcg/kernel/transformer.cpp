@@ -1,13 +1,13 @@
 // The loss and gradient of model.py's transformer, LANES examples at a time.
 #include "layers.h"
-
-// Layers that treat each token alone take this many at once, to stay in the level-2 cache.
-constexpr int CHUNK = LANES == 16 ? 24 : 36;
+#include "muon.h"
 
 struct Shape {
   int vocabulary, context, width, heads, layers;
   int first, letters;  // the first place that the loss scores, and the size of the alphabet
   int tokens() const { return round_up(context); }
+  int start() const { return first / ROWS * ROWS; }
+  int most() const { return std::max(4 * width, round_up(vocabulary, TALL)); }
   int size() const { return width / heads; }
   int row() const { return size() * tokens(); }
 };
@@ -15,35 +15,39 @@ struct Shape {
 // Memory that every layer reuses.
 struct Scratch {
   Array wide, narrow, dheads, dscores, dqkv;
-  std::vector<packed> operands;
+  Operands operands;
   explicit Scratch(Shape s)
-      : wide(CHUNK * std::max(4 * s.width, round_up(s.vocabulary))), narrow(CHUNK * s.width),
+      : wide(CHUNK * s.most()), narrow(CHUNK * s.width),
         dheads(s.tokens() * s.width), dscores(Head::area(s.tokens())), dqkv(s.tokens() * 3 * s.width),
-        operands((CHUNK + 1) * (5 * s.width + round_up(s.vocabulary))) {}
+        operands(s.most()) {}
 };
 
-template <class Work> INLINE void in_chunks(int tokens, Work work) {
-  for (int t = 0; t < tokens; t += CHUNK) work(t, std::min(CHUNK, tokens - t));
+template <class Work> INLINE void in_chunks(int start, int tokens, Work work) {
+  for (int t = start; t < tokens; t += CHUNK) work(t, std::min(CHUNK, tokens - t));
 }
 
 struct Block {
+  static constexpr float SLOPES = 16384;  // per unit, as whole numbers: GELU's slope is below 2
   Shape s;
+  int start;  // nothing reads this block's output for earlier tokens
   Norm attention_norm, mlp_norm;
   Linear qkv, out, up, down;
   Parameter table;
   std::vector<float> relative, drelative;  // the table, padded to a whole number of tiles
   std::vector<long> place;                 // where a feature starts in a [head][token][size] array
   std::vector<Head> heads;
-  Array split, mixed, hidden, slope;
+  Array split, mixed;
+  Shelf hidden;  // the largest activations wait for the backward pass in their packed form
+  Buffer<packed> slope;
 
   // `p` holds attention_norm, qkv, relative, out, mlp_norm, up, down.
-  Block(Shape s, const Parameter *p)
-      : s(s), attention_norm(s.tokens(), s.width), mlp_norm(s.tokens(), s.width),
+  Block(Shape s, int start, const Parameter *p)
+      : s(s), start(start), attention_norm(s.tokens(), s.width), mlp_norm(s.tokens(), s.width),
         qkv(3 * s.width, s.width, p[1], p[0]), out(s.width, s.width, p[3]),
         up(4 * s.width, s.width, p[5], p[4]), down(s.width, 4 * s.width, p[6]), table(p[2]),
-        relative(s.row()), drelative(s.row()), heads(s.heads, Head(s.tokens(), s.size())),
+        relative(s.row()), drelative(s.row()), heads(s.heads, Head(start, s.tokens(), s.size())),
         split(s.tokens() * 3 * s.width), mixed(s.tokens() * s.width),
-        hidden(s.tokens() * 4 * s.width), slope(s.tokens() * 4 * s.width) {
+        hidden(s.tokens() / CHUNK + 1, 4 * s.width), slope(s.tokens() * 4 * s.width / PACK) {
     for (int i = 0; i < 3 * s.width; i++) place.push_back(i / s.size() * s.row() + i % s.size());
   }
 
@@ -68,8 +72,8 @@ struct Block {
 
   void forward(vec *x, Scratch &scratch) {
     const int d = s.width;
-    packed *operands = scratch.operands.data();
-    in_chunks(s.tokens(), [&](int t, int n) {
+    Operands &operands = scratch.operands;
+    in_chunks(0, s.tokens(), [&](int t, int n) {
       qkv.forward(attention_norm.forward(x, t, n), n, operands, by_head(split.data(), t));
     });
     const float scale = 1 / std::sqrt(float(s.size()));
@@ -77,23 +81,30 @@ struct Block {
       std::for_each(part(0, h), part(0, h + 1), [=](vec &q) { q *= scale; });
       heads[h].forward(part(0, h), part(1, h), part(2, h), distances(), &mixed[h * s.size()], d);
     }
-    in_chunks(s.tokens(), [&](int t, int n) {
-      vec *value = &hidden[t * 4 * d], *rise = &slope[t * 4 * d], *before = scratch.wide.data();
+    in_chunks(start, s.tokens(), [&](int t, int n) {
+      vec *wide = scratch.wide.data();
+      packed *rise = &slope[t * 4 * d / PACK];
       out.forward(&mixed[t * d], n, operands, add_to(x + t * d, d));
-      up.forward(mlp_norm.forward(x, t, n), n, operands, write_to(before, 4 * d));
-      UNROLL for (int i = 0; i < n * 4 * d; i++) gelu(before[i], value[i], rise[i]);
-      down.forward(value, n, operands, add_to(x + t * d, d));
+      up.forward(mlp_norm.forward(x, t, n), n, operands, write_to(wide, 4 * d));
+      for (int i = 0; i < n * 4 * d; i += ROWS) {
+        vec slopes[ROWS];
+        UNROLL for (int j = 0; j < ROWS; j++) gelu(wide[i + j], wide[i + j], slopes[j]);
+        UNROLL for (int j = 0; j < ROWS; j += PACK) *rise++ = pack(slopes + j, 1, splat(SLOPES));
+      }
+      hidden[t / CHUNK].fill(wide, n, 4 * d);
+      down.forward(wide, n, operands, add_to(x + t * d, d));
     });
   }
 
   void backward(vec *dx, Scratch &scratch) {
     const int d = s.width;
-    packed *operands = scratch.operands.data();
+    Operands &operands = scratch.operands;
     vec *wide = scratch.wide.data(), *narrow = scratch.narrow.data();
-    in_chunks(s.tokens(), [&](int t, int n) {
-      const vec *rise = &slope[t * 4 * d];
-      down.backward(&hidden[t * 4 * d], dx + t * d, n, operands,
-                    [=](long i, long j, vec value) { wide[i * 4 * d + j] = value * rise[i * 4 * d + j]; });
+    in_chunks(start, s.tokens(), [&](int t, int n) {
+      const packed *rise = &slope[t * 4 * d / PACK];
+      down.backward(hidden[t / CHUNK], dx + t * d, n, operands, [=](long i, unsigned long j, vec value) {
+        wide[i * 4 * d + j] = value * ::part(rise[i * (4 / PACK) * d + j / PACK], j % PACK, 1 / SLOPES);
+      });
       up.backward(&mlp_norm.y[t * d], wide, n, operands, write_to(narrow, d));
       mlp_norm.backward(narrow, dx, t, n);
       out.backward(&mixed[t * d], dx + t * d, n, operands, by_head(scratch.dheads.data(), t));
@@ -101,7 +112,7 @@ struct Block {
     for (int h = 0; h < s.heads; h++)
       heads[h].backward(part(0, h), part(1, h), part(2, h), distances(), drelative.data(), &mixed[h * s.size()],
                         &scratch.dheads[h * s.row()], scratch.dscores.data(), &scratch.dqkv[h * s.size()], d);
-    in_chunks(s.tokens(), [&](int t, int n) {
+    in_chunks(0, s.tokens(), [&](int t, int n) {
       qkv.backward(&attention_norm.y[t * d], &scratch.dqkv[t * 3 * d], n, operands, write_to(narrow, d));
       attention_norm.backward(narrow, dx, t, n);
     });
@@ -115,14 +126,15 @@ struct Transformer {
   Linear head;
   std::vector<Block> blocks;
   Scratch scratch;
+  Muon muon;
   Array x, dx;
   std::vector<int> drawn;  // at a place scored by its distribution, the letters drawn before it; or -1
 
   // `p` holds tokens, positions, norm, and then seven parameters for each block.
   Transformer(Shape s, const Parameter *p, const int *drawn)
       : s(s), tokens(p[0]), positions(p[1]), norm(s.tokens(), s.width), head(s.vocabulary, s.width, p[0], p[2]),
-        scratch(s), x(s.tokens() * s.width), dx(s.tokens() * s.width), drawn(drawn, drawn + s.context) {
-    for (int i = 0; i < s.layers; i++) blocks.emplace_back(s, p + 3 + 7 * i);
+        scratch(s), muon(s.width), x(s.tokens() * s.width), dx(s.tokens() * s.width), drawn(drawn, drawn + s.context) {
+    for (int i = 0; i < s.layers; i++) blocks.emplace_back(s, i + 1 < s.layers ? 0 : s.start(), p + 3 + 7 * i);
   }
 
   // Adds the gradient of up to LANES examples, each token weighted by `share`. Returns their loss.
@@ -141,9 +153,9 @@ struct Transformer {
 
     double loss = 0;
     std::fill(dx.begin(), dx.end(), vec{});
-    in_chunks(s.tokens(), [&](int first, int n) {
+    in_chunks(s.start(), s.tokens(), [&](int first, int n) {
       const vec *y = norm.forward(x.data(), first, n);
-      head.forward(y, n, scratch.operands.data(), write_to(scratch.wide.data(), head.out));
+      head.forward(y, n, scratch.operands, write_to(scratch.wide.data(), head.out));
       for (int t = first; t < first + n; t++) {
         vec *p = &scratch.wide[(t - first) * head.out], weight = {};
         softmax(p, s.vocabulary);
@@ -164,7 +176,7 @@ struct Transformer {
         }
         for (int i = 0; i < s.vocabulary; i++) p[i] *= weight;
       }
-      head.backward(y, scratch.wide.data(), n, scratch.operands.data(), write_to(scratch.narrow.data(), d));
+      head.backward(y, scratch.wide.data(), n, scratch.operands, write_to(scratch.narrow.data(), d));
       norm.backward(scratch.narrow.data(), dx.data(), first, n);
     });
 
@@ -186,6 +198,18 @@ Transformer *create(const Shape *shape, const Parameter *parameters, const int *
 }
 const char *operands() { return PACK == 1 ? "float32" : WHOLE ? "int16" : "bfloat16"; }
 void destroy(Transformer *model) { delete model; }
+
+// The arrays hold every layer's q, k, v and out, then every up, then every down.
+void muon(Transformer *model, float *weight, const float *grad, float *mean, float momentum, float keep, float rate) {
+  const long d = model->s.width, layers = model->s.layers;
+  long at = 0;
+  for (int i = 0; i < 4 * layers; i++, at += d * d)
+    model->muon.step<false>(weight + at, grad + at, mean + at, d, momentum, keep, rate);
+  for (int i = 0; i < layers; i++, at += 4 * d * d)
+    model->muon.step<false>(weight + at, grad + at, mean + at, 4 * d, momentum, keep, 2 * rate);
+  for (int i = 0; i < layers; i++, at += 4 * d * d)
+    model->muon.step<true>(weight + at, grad + at, mean + at, 4 * d, momentum, keep, rate);
+}
 
 // The mean loss of `batch`, [count][context + 1]. The gradients must be zero on entry.
 double backward(Transformer *model, const int64_t *batch, int count) {
