@@ -25,7 +25,7 @@ book: $(READY)
 	@echo "Open _book/index.html"
 
 forecast: $(READY)
-	$(BIN)/python -c 'from taskcg import forecasts; forecasts.refit()'
+	$(BIN)/python -c 'from taskcg.audits import forecasts; forecasts.refit()'
 
 bench: $(READY)
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -9,6 +9,7 @@ dependencies:
   - distributed>=2025.1
   - ipywidgets>=8.1
   - jupyterlab>=4.2
+  - lazy_loader>=0.4
   - matplotlib-base>=3.9
   - numpy>=2
   - pandas>=2.2

@@ -13,8 +13,9 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 import taskcg
-from taskcg.chance import stream
-from taskcg.splits import Sides, without_identity
+from taskcg.base.chance import stream
+from taskcg.splits.split import Sides
+from taskcg.tasks.modules import without_identity
 
 DIVERSE = taskcg.benchmark("diverse")
 # A child's peak memory starts from its parent's, so a small process stands between.

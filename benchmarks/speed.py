@@ -20,12 +20,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from taskcg import BENCHMARKS, STYLES, Run, WithinK, machine
-from taskcg.batches import batches, spread
-from taskcg.chance import stream
-from taskcg.jobs import train_together
+from taskcg import BENCHMARKS, STYLES, Run, WithinK
+from taskcg.base import machine
+from taskcg.base.chance import spread, stream
 from taskcg.model import Transformer
-from taskcg.train import Trainer
+from taskcg.training.batches import batches
+from taskcg.training.fitting import train_together
+from taskcg.training.trainer import Trainer
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:

@@ -4,12 +4,7 @@ import argparse
 import logging
 import sys
 
-from pydantic import ValidationError
-
-from taskcg.audits import audit
-from taskcg.running import NotebookError, run, say
-from taskcg.settings import explain
-from taskcg.starter import init
+from taskcg.base.terminal import counted, say
 
 
 def parser() -> argparse.ArgumentParser:
@@ -47,17 +42,24 @@ def parser() -> argparse.ArgumentParser:
 
 
 def carry_out(options: argparse.Namespace) -> None:
+    """Each command imports its own libraries, which take seconds."""
     if options.command == "run":
+        from taskcg.notebook.execute import run
+
         run(options.notebooks, dict(options.parameters))
     elif options.command == "audit":
+        from taskcg.audits.chains import audit
+
         report = audit(options.split, options.benchmark)
         forms = {"text": report.__str__, "csv": report.to_csv, "json": report.to_json}
         say(forms[options.format]())
     else:
+        from taskcg.notebook.starter import init
+
         written, kept = init(options.folder)
         for path in kept:
             say(f"Kept your {path}, which differs from ours.")
-        files = f"{written} file" + "s" * (written != 1)
+        files = counted(written, "file")
         say(f"Wrote {files} in {options.folder}. There, try `taskcg run` or `jupyter lab`.")
 
 
@@ -65,13 +67,13 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     try:
         carry_out(options)
-    except (ValueError, OSError, NotebookError) as error:
-        cause = explain(error) if isinstance(error, ValidationError) else error
-        print(f"taskcg: {cause}", file=sys.stderr)
+    except (ValueError, OSError) as error:
+        print(f"taskcg: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         logging.getLogger("asyncio").disabled = True  # it would print the stopped cell's traceback
-        advice = " Finished runs are stored; run it again to go on." * (options.command == "run")
-        print(f"taskcg: stopped.{advice}", file=sys.stderr)
+        print("taskcg: stopped.", file=sys.stderr)
+        if options.command == "run":
+            print("Finished runs are stored; run it again to go on.", file=sys.stderr)
         return 130
     return 0

@@ -5,14 +5,22 @@ Shapes in comments: B examples, T tokens, S tokens seen so far, H heads, D width
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-Positions = Literal["absolute", "relative"]
-POSITIONS: tuple[Positions, ...] = get_args(Positions)
+
+@dataclass(frozen=True)
+class Scheme:
+    """How a model knows the order of tokens."""
+
+    places: bool = False  # a learned vector for each place, added to the token's
+    distances: bool = False  # in each attention layer, a learned key for each distance
+
+
+SCHEMES = {"absolute": Scheme(places=True), "relative": Scheme(distances=True)}
+POSITIONS = ("absolute", "relative")  # the paper's
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,7 @@ class Shape:
 
     vocabulary: int
     context: int
-    positions: Positions
+    positions: str
     width: int
     heads: int
     layers: int
@@ -60,9 +68,10 @@ class Attention(nn.Module):
         self.qkv = nn.Linear(shape.width, 3 * shape.width, bias=False)
         self.out = nn.Linear(shape.width, shape.width, bias=False)
         table = torch.zeros(shape.context, shape.width // shape.heads)  # [distance, d]
-        self.relative = nn.Parameter(table) if shape.positions == "relative" else None
+        self.relative = nn.Parameter(table) if SCHEMES[shape.positions].distances else None
 
     def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
+        # [B, T, D] becomes three of [B, H, T, d].
         q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
         if cache is not None:
             k, v = cache.extend(k, v)  # [B, H, S, d]
@@ -71,6 +80,7 @@ class Attention(nn.Module):
         scores = q @ k.mT  # [B, H, T, S]
         if self.relative is not None:
             scores = scores + relative_scores(q, self.relative, seen)
+        # The queries are the last T of the S tokens, so the mask starts right of the diagonal.
         future = q.new_full((tokens, seen), -math.inf).triu(seen - tokens + 1)
         mixed = (scores + future).softmax(-1) @ v  # [B, H, T, d]
         return self.out(mixed.transpose(1, 2).flatten(2))  # [B, T, D]
@@ -98,7 +108,7 @@ class Transformer(nn.Module):
         self.shape = shape
         self.tokens = nn.Embedding(shape.vocabulary, shape.width)
         table = torch.zeros(shape.context, shape.width)
-        self.positions = nn.Parameter(table) if shape.positions == "absolute" else None
+        self.positions = nn.Parameter(table) if SCHEMES[shape.positions].places else None
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
         self.norm = nn.LayerNorm(shape.width, bias=False)
 
@@ -113,7 +123,7 @@ class Transformer(nn.Module):
         return self.norm(x)
 
     def forward(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
-        return self.hidden(tokens, caches) @ self.tokens.weight.T
+        return self.hidden(tokens, caches) @ self.tokens.weight.T  # tied: no output matrix
 
     @torch.no_grad()
     def generate(self, prompts: Tensor, length: int) -> Tensor:
@@ -136,7 +146,7 @@ class Transformer(nn.Module):
             elif name.endswith("relative"):
                 std = 1.0
             elif name.endswith(("out.weight", "down.weight")):
-                std = matrix_std / math.sqrt(2 * self.shape.layers)
+                std = matrix_std / math.sqrt(2 * self.shape.layers)  # each layer adds twice
             else:
                 std = matrix_std
             weight.copy_(std * torch.randn(weight.shape, generator=generator))

@@ -5,7 +5,7 @@ import torch
 from helpers import random_model, tiny
 
 from taskcg import POSITIONS
-from taskcg.model import Cache, Transformer, next_token_loss
+from taskcg.model import Cache, Transformer
 
 
 def tokens(*shape):
@@ -55,10 +55,3 @@ def test_the_papers_model_has_no_biases_and_tied_embeddings(positions, table):
     model = Transformer(tiny(profile="paper", positions=positions).shape)
     expected = 37 * 120 + table + 3 * (12 * 120 * 120 + 2 * 120) + 120
     assert sum(weight.numel() for weight in model.parameters()) == expected
-
-
-def test_the_loss_covers_the_prompt_too():
-    model, batch = random_model("absolute"), tokens(5, 10)
-    logits = model(batch[:, :-1])
-    expected = torch.nn.functional.cross_entropy(logits.mT, batch[:, 1:])
-    torch.testing.assert_close(next_token_loss(logits, batch), expected)

@@ -1,4 +1,4 @@
-"""The figures that the notebooks share."""
+"""The figures that several notebooks share."""
 
 from taskcg.plots.data import coverage_maps
 from taskcg.plots.ideas import three_ideas

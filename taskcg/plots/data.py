@@ -9,9 +9,9 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from taskcg.coverage import coverage_counts, gaps
-from taskcg.modules import IDENTITY, Benchmark, Task
 from taskcg.plots.style import COLOURS
+from taskcg.tasks.coverage import coverage_counts, gaps
+from taskcg.tasks.modules import IDENTITY, Benchmark, Task
 
 GAP = "#CC79A7"
 MAP_LEGEND = (
@@ -28,9 +28,9 @@ def draw_counts(axes: Axes, train: pd.DataFrame, crosses: pd.DataFrame) -> None:
     axes.grid(which="minor", color="white")
     rows, columns = np.nonzero(crosses)
     axes.plot(columns, rows, "x", color=GAP, mew=2)
-    upright = max(map(len, train.columns)) > 2
+    rotation = 90 if max(map(len, train.columns)) > 2 else 0
     labels: dict[str, Any] = {"fontsize": 8, "parse_math": False}
-    axes.set_xticks(range(train.shape[1]), train.columns, rotation=90 * upright, **labels)
+    axes.set_xticks(range(train.shape[1]), train.columns, rotation=rotation, **labels)
     axes.set_yticks(range(len(train)), train.index, **labels)
     axes.tick_params(which="both", length=0)
     axes.set(xlabel="module", ylabel="slot" if train.index.name == "slot" else "module before it")

@@ -4,11 +4,11 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from taskcg.coverage import coverage_counts
-from taskcg.modules import IDENTITY, Task, built_in
 from taskcg.plots.data import draw_counts
 from taskcg.plots.style import COLOURS
-from taskcg.splits import Systematic
+from taskcg.splits.paper import Systematic
+from taskcg.tasks.coverage import coverage_counts, gaps
+from taskcg.tasks.modules import IDENTITY, Task, built_in
 
 
 def draw_chain(axes: Axes, x: float, heading: str, task: Task, word: str, colour: str) -> None:
@@ -38,7 +38,8 @@ def three_ideas() -> Figure:
     middle.set_title("Equivalence:\nan unseen task can be a known function", fontsize=11)
 
     bench = built_in("diverse")
-    sides = Systematic(n=240).tasks(bench)
-    draw_counts(right, *(coverage_counts(bench, s)[0].drop(columns=IDENTITY) for s in sides))
+    train, test = Systematic(n=240).tasks(bench)
+    counts, crosses = coverage_counts(bench, train)[0], gaps(bench, train, test)[0]
+    draw_counts(right, counts.drop(columns=IDENTITY), crosses.drop(columns=IDENTITY))
     right.set_title("Coverage:\ntraining may leave gaps (×)", fontsize=11)
     return figure

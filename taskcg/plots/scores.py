@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from taskcg.plots.style import COLOURS, LEVEL, MARKERS, look, models_in, panels, provenance, words
-from taskcg.records import Record
+from taskcg.runs.records import Record
 
 
 def at_own_k(results: pd.DataFrame, axes: Sequence[str | None]) -> pd.DataFrame:
@@ -112,7 +112,7 @@ def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
         axes.set(xlabel=words("eval_k"), ylabel="modules in training, k")
         axes.set_title(f"{name}, {words(model[0])}, {model[1]}", fontsize=9)
         axes.label_outer()
-    note = "; – has no fitted run" * bool(results.underfit.any())
+    note = "; – has no fitted run" if results.underfit.any() else ""
     figure.suptitle(f"{title}\n{provenance(results)}{note}".strip(), fontsize=11)
     return figure
 

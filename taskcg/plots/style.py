@@ -1,6 +1,7 @@
 """One look for every figure: a colour for each style, and a line type for each position scheme."""
 
 from collections.abc import Iterator
+from itertools import cycle
 from typing import Any
 
 import pandas as pd
@@ -8,9 +9,11 @@ from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from taskcg.model import SCHEMES
+
 COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
-LINES = {"absolute": "-", "relative": "--"}
-MARKERS = {"absolute": "o", "relative": "s"}
+LINES = dict(zip(SCHEMES, cycle(["-", "--", ":", "-."])))
+MARKERS = dict(zip(SCHEMES, cycle("os^vD")))
 LEVEL: dict[str, Any] = {"color": "0.8", "lw": 6, "marker": "o", "ms": 6, "mew": 0, "zorder": 1.8}
 MODELS = [(style, positions) for style in COLOURS for positions in LINES]
 SETTING = ["benchmark", "style", "positions", "split", "k", "slots", "n", "threshold"]
@@ -64,7 +67,8 @@ def provenance(results: pd.DataFrame) -> str:
     setting = results.columns.intersection(SETTING).tolist()
     seeds = results.groupby(setting, dropna=False).seed.nunique()
     span = " to ".join(map(str, sorted({seeds.min(), seeds.max()})))
-    return f"{', '.join(results.profile.unique())} profile, {span} seed{'s' * (span != '1')}"
+    noun = "seed" if span == "1" else "seeds"
+    return f"{', '.join(results.profile.unique())} profile, {span} {noun}"
 
 
 def models_in(results: pd.DataFrame) -> list[tuple[str, str]]:

@@ -1,0 +1,1 @@
+"""What a split gives away, before any training."""

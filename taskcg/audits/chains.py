@@ -1,0 +1,190 @@
+"""What a split gives away, before any training."""
+
+import json
+import os
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from taskcg.audits import forecasts
+from taskcg.model import POSITIONS
+from taskcg.plots.data import audit_figure
+from taskcg.splits.csv_files import File, csv_text, likeliest, load_split
+from taskcg.splits.custom import Custom
+from taskcg.splits.measures import measure
+from taskcg.splits.split import Split
+from taskcg.tasks import own_modules
+from taskcg.tasks.coverage import gaps
+from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, without_identity
+
+EXAMPLES = 3
+BULLETS = textwrap.TextWrapper(96, initial_indent="- ", subsequent_indent="  ")
+
+
+def never(cases: list[str]) -> list[str]:
+    more = f", and {len(cases) - EXAMPLES} more" if len(cases) > EXAMPLES else ""
+    return [f"Training never has {', '.join(cases[:EXAMPLES])}{more}."] if cases else []
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """`tasks` has a row for each test task. It prints as a summary, which a notebook also draws."""
+
+    bench: Benchmark
+    train: Sequence[Task]
+    test: Sequence[Task]
+    tasks: pd.DataFrame
+
+    @cached_property
+    def forecast(self) -> pd.DataFrame:
+        """A direct model's predicted accuracy on each test task, for each kind of positions."""
+        weights, tasks = forecasts.shipped().weights, forecasts.annotated(self.tasks)
+        return pd.DataFrame(
+            {p: forecasts.predict(weights, tasks.assign(positions=p)) for p in POSITIONS}
+        )
+
+    def figure(self) -> Figure:
+        return audit_figure(self.bench, self.train, self.test, self.tasks)
+
+    def to_csv(self) -> str:
+        return csv_text([list(self.tasks), *self.tasks.itertuples(index=False)])
+
+    def to_json(self) -> str:
+        rows = self.tasks.assign(
+            task=self.tasks.task.map(" ".join),
+            closest=self.tasks.closest.map(" ".join),
+            forecast=self.forecast.round(3).to_dict("records"),
+        )
+        known = forecasts.shipped()
+        whole = {
+            "benchmark": self.bench.name,
+            "training_tasks": len(self.train),
+            "test_tasks": len(self.test),
+            "agreement": round(self.tasks.agreement.mean(), 4),
+            "forecast": self.forecast.mean().round(3).to_dict(),
+            "forecast_error": known.errors,
+            "forecast_fitted_on": known.ranges,
+            "outside_that_range": self._outside(),
+            "tasks": rows.to_dict("records"),
+        }
+        return json.dumps(whole, indent=1) + "\n"
+
+    def __repr__(self) -> str:
+        sizes = f"{len(self.train):,} training tasks and {len(self.test):,} test tasks"
+        lines = [f"Benchmark {self.bench.name}: {sizes}, in {len(self.test[0])} slots."]
+        parts = self._equivalence(), self._coverage(), self._forecast()
+        for title, sentences in zip(("Equivalence", "Coverage", "Forecast"), parts, strict=True):
+            lines += ["", title, *map(BULLETS.fill, sentences)]
+        return "\n".join(lines)
+
+    def _ipython_display_(self) -> None:
+        print(self)
+        self.figure()
+
+    def _share(self, chosen: pd.Series) -> str:
+        return f"{chosen.sum():,} of {len(chosen):,} ({chosen.mean():.0%})"
+
+    def _equivalence(self) -> list[str]:
+        tasks = self.tasks
+        top = tasks[tasks.agreement > 0].nlargest(EXAMPLES, "agreement")
+        return [
+            "Test tasks with a twin, a training task that gives the same answers: "
+            f"{self._share(tasks.twins > 0)}.",
+            f"Mean agreement is {tasks.agreement.mean():.2f}. A model that only copied the closest "
+            "training task would be right that often.",
+            *(
+                f"'{' '.join(row.task)}' agrees with '{' '.join(row.closest)}' on "
+                f"{row.agreement:.1%} of inputs."
+                for row in top.itertuples()
+            ),
+        ]
+
+    def _coverage(self) -> list[str]:
+        slots, pairs = (
+            [cell for cell, gap in table.stack().items() if gap]
+            for table in gaps(self.bench, self.train, self.test)
+        )
+        return [
+            "Test tasks with a module in a slot where training never has it: "
+            f"{self._share(self.tasks.unseen_positions > 0)}.",
+            *never([f"{module} in slot {slot}" for slot, module in slots]),
+            "Test tasks with two adjacent modules that are never so in training: "
+            f"{self._share(self.tasks.unseen_pairs > 0)}.",
+            *never([f"'{first} {second}'" for first, second in pairs]),
+        ]
+
+    def _outside(self) -> list[str]:
+        """How this split differs from all those that the forecast was fitted on."""
+        orders = {without_identity(task) for task in (*self.train, *self.test)}
+        ours = {
+            "training_tasks": len(self.train),
+            "k": max(map(len, orders)),
+            "slots": len(self.test[0]),
+            **self.tasks[["unseen_positions", "unseen_pairs"]].max(),
+        }
+        reasons = {
+            "its own modules": self.bench.own,
+            "repeated modules": any(len(set(order)) < len(order) for order in orders),
+            "tasks of several lengths": len(set(map(len, orders))) > 1,
+        }
+        for name, (low, high) in forecasts.shipped().ranges.items():
+            reasons[f"{name.replace('_', ' ')} = {ours[name]:,}"] = not low <= ours[name] <= high
+        return [reason for reason, applies in reasons.items() if applies]
+
+    def _forecast(self) -> list[str]:
+        known, (absolute, relative) = forecasts.shipped(), self.forecast.mean()
+        errors = ", ".join(f"{name} {known.errors[name]:.2f}" for name in BENCHMARKS)
+        ranges = ", ".join(
+            f"{name.replace('_', ' ')} {low:,} to {high:,}"
+            for name, (low, high) in known.ranges.items()
+        )
+        outside = ", ".join(self._outside())
+        return [
+            f"A direct model that fits the training tasks should score about {absolute:.2f} with "
+            f"absolute positions, and {relative:.2f} with relative ones.",
+            f"On experiments that it was not fitted on, the forecast is off by "
+            f"{known.errors['all']:.2f} per run on average ({errors}), and by {known.worst:.2f} at "
+            "worst.",
+            f"It was fitted on {known.runs} fast runs of the built-in benchmarks: {ranges}.",
+            *(
+                [f"This split is outside that range ({outside}), so it is a guess."]
+                if outside
+                else []
+            ),
+        ]
+
+
+def audit(
+    split: Split | File | tuple[Sequence[Task], Sequence[Task]],
+    benchmark: Benchmark | File | own_modules.Functions | None = None,
+    seed: int = 0,
+) -> Audit:
+    """Measure a split: a built-in one, a CSV file, or two lists of tasks.
+
+    `benchmark` is anything that `taskcg.benchmark` takes. By default it is the built-in one whose
+    modules the tasks name, or else diverse.
+
+    >>> audit(([("sort", "mode")], [("mode", "sort"), ("shift", "sort")])).tasks.twins.tolist()
+    [1, 0]
+    """
+    bench = None if benchmark is None else own_modules.benchmark(benchmark, seed)
+    if isinstance(split, str | os.PathLike):
+        split = load_split(split, bench)
+    elif not isinstance(split, Split):
+        if not (isinstance(split, Sequence) and len(split) == 2):
+            raise ValueError("audit takes a split, the path of a CSV file, or (train, test)")
+        lists: Any = split
+        split = Custom(train=lists[0], test=lists[1])
+    if isinstance(split, Custom):  # its test tasks stay in the order given
+        train, test = split.train, split.test
+        bench = bench or likeliest({name for task in train + test for name in task}, seed)
+        split.check(bench)
+        return Audit(bench, train, test, measure(bench, train, test))
+    bench = bench or likeliest([], seed)
+    sides = split.tasks(bench, seed)
+    return Audit(bench, *sides, measure(bench, *sides))

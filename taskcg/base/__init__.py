@@ -1,0 +1,1 @@
+"""What everything rests on: randomness, validated settings, whole files and the machine."""

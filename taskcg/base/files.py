@@ -1,0 +1,57 @@
+"""Where results go, and how to write them so that a crash never leaves half a file."""
+
+import os
+import uuid
+from pathlib import Path
+from typing import Any
+
+Folder = str | os.PathLike[str] | None
+
+
+def project_folder() -> Path | None:
+    """The nearest folder with `notebooks/` and `outputs/`: at or above here, or the checkout."""
+    here = Path.cwd()
+    for folder in (here, *here.parents, Path(__file__).resolve().parents[2]):
+        if (folder / "notebooks" / "00_tour.ipynb").is_file():
+            return folder
+    return None
+
+
+def outputs_folder(outputs: Folder = None, name: str = "outputs") -> Path:
+    """`outputs` itself if given, or else the project's, or else ./outputs."""
+    if outputs is None:
+        return (project_folder() or Path.cwd()) / "outputs"
+    folder = Path(outputs).expanduser().absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir():
+        raise NotADirectoryError(f"{name} must be a folder, but {existing} is a file")
+    return folder
+
+
+def as_text(cell: Any) -> Any:
+    """The cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
+    return "'" + cell if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+
+def write_whole(path: Path, content: bytes, replace: bool = True) -> bool:
+    """Write all of `content` or none. Without `replace`, the first writer wins; say if we did."""
+    if replace and path.is_file() and path.read_bytes() == content:
+        return True
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if not replace:
+            try:
+                os.link(draft, path)
+                return True
+            except OSError:  # it exists, or this file system has no hard links
+                if path.exists():
+                    return False
+        draft.replace(path)
+        return True
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""What a notebook does first and last, and how to get and run the notebooks."""

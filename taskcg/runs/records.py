@@ -1,0 +1,187 @@
+"""What is kept of a finished run. docs/stored-runs.md describes the format."""
+
+import string
+from typing import Any, Literal, Self
+
+import pandas as pd
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
+from torch import Tensor
+
+from taskcg.splits.split import split_name
+from taskcg.tasks.modules import BENCHMARKS, Task
+
+FORMAT = 1
+DIGITS = string.digits + string.ascii_letters
+Kind = Literal["right", "wrong", "erased", "shortcut"]
+
+
+class Stored(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+def pack_tasks(numbers: Tensor) -> str:
+    """Tasks as one word each, with a digit for each slot. Names would triple a record's size."""
+    return " ".join("".join(DIGITS[number] for number in task) for task in numbers.tolist())
+
+
+def name_of(run: dict[str, Any]) -> str:
+    """A run's name, from its settings as plain data."""
+    split = run["split"]
+    dials = [f"{dial[0]}{split[dial]}" for dial in ("n", "threshold") if dial in split]
+    parts = [run["benchmark"], run["style"], run["positions"], split_name(split), *dials]
+    sizes = [f"k{split['k']}", f"slots{split['slots']}", f"seed{run['seed']}"]
+    return "-".join([*parts, *sizes, run["profile"]])
+
+
+class Generation(Stored):
+    kind: Kind
+    prompt: str
+    truth: str
+    output: str
+
+
+class Evaluation(Stored):
+    """Counts of examples: by task, by the length of the answer, and in all."""
+
+    tasks: str
+    examples: list[NonNegativeInt]
+    full: list[NonNegativeInt]
+    final: list[NonNegativeInt]
+    examples_by_length: list[NonNegativeInt]
+    final_by_length: list[NonNegativeInt]
+    novel_by_length: list[NonNegativeInt]
+    novel_final_by_length: list[NonNegativeInt]
+    shortcuts: NonNegativeInt
+    erased: NonNegativeInt
+    commonest: NonNegativeInt
+    generations: list[Generation]
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        rows = zip(self.tasks.split(), self.full, self.final, self.examples, strict=True)
+        if not (
+            all(full <= final <= examples for _, full, final, examples in rows)
+            and sum(self.examples) == sum(self.examples_by_length) > 0
+            and sum(self.final) == sum(self.final_by_length)
+            and sum(self.final) == sum(self.full) + self.shortcuts + self.erased
+        ):
+            raise ValueError("its counts do not add up")
+        return self
+
+    def scores(self) -> dict[str, float]:
+        examples, novel = sum(self.examples), sum(self.novel_by_length)
+        return {
+            "full": sum(self.full) / examples,
+            "final": sum(self.final) / examples,
+            "novel": sum(self.novel_final_by_length) / novel if novel else float("nan"),
+            "shortcut": self.shortcuts / examples,
+            "erased": self.erased / examples,
+            "baseline": self.commonest / examples,
+            "examples": examples,
+            "novel_examples": novel,
+        }
+
+
+class Point(Stored):
+    """One point of a learning curve."""
+
+    step: int
+    loss: float
+    seen: float
+    test: float
+
+
+class Attempt(Stored):
+    steps: int
+    seen: float
+    seconds: float
+
+
+class Record(Stored):
+    """A run's settings and results. Settings are plain data, so that any release can open them."""
+
+    format: int
+    method: int
+    key: str
+    name: str
+    run: dict[str, Any]
+    recipe: dict[str, Any]
+    shape: dict[str, Any]
+    modules: list[str]
+    behaviour: str | None = None
+    train_tasks: int
+    underfit: bool
+    attempts: list[Attempt]  # the scores and the curve are those of the last
+    curve: list[Point]
+    evaluations: dict[int, Evaluation]  # by k
+    device: str
+    engine: str
+    stack: int
+    versions: dict[str, str]
+    commit: str | None
+
+    def __repr__(self) -> str:
+        return f"<record of {self.name}>"
+
+    @model_validator(mode="after")
+    def _has_its_own_scores(self) -> Self:
+        try:
+            self.rows()
+            self.evaluations[self.run["split"]["k"]]
+        except (KeyError, IndexError, TypeError) as missing:
+            raise ValueError(f"a part is missing: {missing}") from None
+        return self
+
+    @property
+    def seen(self) -> float:
+        return self.attempts[-1].seen
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The record's lines of summary.csv: one for each k that it was scored at."""
+        run, split = self.run, self.run["split"]
+        settings = {
+            "run": self.key,
+            **{name: run[name] for name in ("experiment", "profile", "benchmark", "style")},
+            "positions": run["positions"],
+            "split": split_name(split),
+            "k": split["k"],
+            "slots": split["slots"],
+            "n": split.get("n"),
+            "threshold": split.get("threshold"),
+            "behaviour": None if run["benchmark"] in BENCHMARKS else self.behaviour,
+            "seed": run["seed"],
+            "seen": self.seen,
+            "underfit": self.underfit,
+            "steps": self.attempts[-1].steps,
+            "attempts": len(self.attempts),
+            "train_seconds": sum(attempt.seconds for attempt in self.attempts),
+            "device": self.device,
+        }
+        return [settings | {"eval_k": k} | e.scores() for k, e in sorted(self.evaluations.items())]
+
+    def by_task(self, k: int | None = None) -> pd.DataFrame:
+        """`full` and `final` for each test task, or for each task scored at another `k`."""
+        k = self.run["split"]["k"] if k is None else k
+        if k not in self.evaluations:
+            raise ValueError(f"{self.name} was scored at k = {sorted(self.evaluations)}, not {k}")
+        counts = self.evaluations[k]
+        tasks: list[Task] = [
+            tuple(self.modules[DIGITS.index(digit)] for digit in word)
+            for word in counts.tasks.split()
+        ]
+        frame = pd.DataFrame({"task": tasks, "examples": counts.examples})
+        return frame.assign(full=counts.full / frame.examples, final=counts.final / frame.examples)
+
+
+COLUMNS = [
+    *("run", "experiment", "profile", "benchmark", "style", "positions", "split", "k", "slots"),
+    *("n", "seed", "eval_k", "seen", "full", "final", "novel", "train_seconds", "device"),
+    *("underfit", "shortcut", "erased", "baseline", "examples", "novel_examples"),
+    *("steps", "attempts", "threshold", "behaviour"),
+]
+
+
+def table(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=COLUMNS).astype(
+        {"n": "Int64", "underfit": bool, "threshold": float}
+    )

@@ -1,0 +1,173 @@
+"""A run: everything that decides one trained model and its scores."""
+
+from functools import lru_cache
+from typing import Any, Self
+
+from pydantic import (
+    Field,
+    InstanceOf,
+    SerializeAsAny,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from taskcg.base.chance import spread, stream
+from taskcg.base.machine import one_thread
+from taskcg.base.settings import Settings, digest, unknown
+from taskcg.model import SCHEMES, Shape
+from taskcg.runs.recipes import Profile, Recipe, settings_for
+from taskcg.runs.records import name_of
+from taskcg.splits.split import KINDS, Split
+from taskcg.tasks.letters import ALPHABET, draw_inputs
+from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, built_in
+from taskcg.tasks.own_modules import benchmark
+from taskcg.tasks.prompts import Prompts, Style
+
+# Raise this when the same settings would give other results. Stored runs then count as outdated.
+METHOD = 1
+OWN_PROBES = 10_000
+
+
+@lru_cache(maxsize=256)
+def behaviour(bench: Benchmark) -> str:
+    """A digest of what the modules return on fixed strings of every length."""
+    rng = stream(0, "probes")
+    texts = ["".join(ALPHABET[i] for i in rng.randint(26, size=n % 19)) for n in range(190)]
+    probes = [(text, texts[6 + 19 * (n % 10)]) for n, text in enumerate([ALPHABET, *texts])]
+    return digest({name: [bench.steps((name,), *p) for p in probes] for name in bench.modules})
+
+
+@lru_cache(maxsize=4096)
+@one_thread()
+def own_behaviour(bench: Benchmark, split: Split, seed: int) -> str:
+    """The same for users' modules, on examples of the split: they need not accept every string."""
+    rng, (train, test) = stream(0, "probes"), split.tasks(bench, seed)
+    tasks = spread(bench.numbers(train + test), OWN_PROBES, rng)
+    blocks = bench.blocks(tasks, draw_inputs(rng, OWN_PROBES, bench.inputs))
+    return digest([bench.names, bench.inputs, blocks.byte().numpy().tobytes().hex()])
+
+
+def default_label(given: dict[str, Any]) -> str:
+    own = isinstance(given.get("benchmark"), Benchmark)
+    return "custom" if own or given.get("changes") else getattr(given.get("split"), "label", "")
+
+
+@lru_cache(maxsize=4096)
+def task_digest(bench: Benchmark, split: Split, seed: int) -> str:
+    return digest(split.tasks(bench, seed))
+
+
+class Run(Settings):
+    """One model to train and score.
+
+    `benchmark` is a built-in name, the path of a `.py` file, or what `taskcg.benchmark` returns.
+    `changes` replaces settings of the profile's recipe, as in `changes={"width": 96}`.
+    `experiment` is a label for tables: by default "paper" for the paper's runs, or else "custom".
+
+    >>> run = Run(benchmark="uniform", split=WithinK(k=3), style="steps", positions="relative")
+    >>> run.name
+    'uniform-steps-relative-within_k-k3-slots3-seed0-fast'
+    """
+
+    benchmark: str | InstanceOf[Benchmark]
+    split: SerializeAsAny[Split]
+    style: Style
+    positions: str
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    profile: Profile = "fast"
+    changes: dict[str, Any] = Field(default_factory=dict)
+    experiment: str = Field(default_factory=default_label, pattern=r"^\w[\w -]*$")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _load_modules(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if "benchmark" not in given or (
+            isinstance(given["benchmark"], str) and given["benchmark"] in BENCHMARKS
+        ):
+            return given
+        bench = benchmark(given["benchmark"])
+        if bench.own:
+            return given | {"benchmark": bench}
+        if behaviour(bench) != behaviour(built_in(bench.name, given.get("seed", 0))):
+            raise ValueError(f'a run draws the tables from its seed: give "{bench.name}" by name')
+        return given | {"benchmark": bench.name}
+
+    @field_validator("split", mode="before")
+    @classmethod
+    def _of_its_kind(cls, split: Any) -> Any:
+        if isinstance(split, dict) and split.get("kind") in KINDS:
+            return KINDS[split["kind"]](**split)
+        if not isinstance(split, tuple(KINDS.values())):
+            raise ValueError(f"split = {split!r:.80}, but it must be a split, such as WithinK(k=3)")
+        return split
+
+    @field_validator("positions")
+    @classmethod
+    def _known_scheme(cls, positions: str) -> str:
+        if positions not in SCHEMES:
+            raise unknown("positions", positions, SCHEMES)
+        return positions
+
+    @field_serializer("benchmark")
+    def _name_only(self, _: object) -> str:
+        return self.bench.name
+
+    @field_validator("changes")
+    @classmethod
+    def _known_settings(cls, changes: dict[str, Any]) -> dict[str, Any]:
+        if strange := sorted(changes.keys() - Recipe.model_fields.keys()):
+            raise ValueError(f"a recipe has no {strange}; it has {', '.join(Recipe.model_fields)}")
+        return {
+            name: getattr(value, "item", lambda v=value: v)() for name, value in changes.items()
+        }
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        self.split.check(self.bench)
+        _ = self.recipe
+        return self
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def bench(self) -> Benchmark:
+        return benchmark(self.benchmark, self.seed)
+
+    @property
+    def behaviour(self) -> str:
+        """A digest that changes when a module does."""
+        bench = self.bench
+        return own_behaviour(bench, self.split, self.seed) if bench.own else behaviour(bench)
+
+    @property
+    def recipe(self) -> Recipe:
+        kind, orders = f"{self.bench.recipes} {self.style}", self.split.orders(self.bench)
+        return Recipe(**settings_for(self.profile, kind, orders) | self.changes)
+
+    @property
+    def prompts(self) -> Prompts:
+        return Prompts(self.bench, self.style, self.split.slots)
+
+    @property
+    def shape(self) -> Shape:
+        prompts, recipe = self.prompts, self.recipe
+        sizes = recipe.width, recipe.heads, recipe.layers
+        return Shape(len(prompts.vocabulary), prompts.length - 1, self.positions, *sizes)
+
+    def tasks(self) -> tuple[list[Task], list[Task]]:
+        """The training tasks and the test tasks."""
+        return self.split.tasks(self.bench, self.seed)
+
+    @property
+    def name(self) -> str:
+        settings = self.model_dump(exclude={"split": {"train", "test"}})
+        return name_of(settings)
+
+    @property
+    def key(self) -> str:
+        """A digest of all that decides the result. The device and `experiment` do not."""
+        recipe = self.recipe.model_dump(exclude_defaults=True)
+        data = self.behaviour, task_digest(self.bench, self.split, self.seed)
+        return digest([METHOD, self.name, recipe, *data])

@@ -1,0 +1,62 @@
+"""A split made of your own lists of tasks."""
+
+from typing import Any, Literal, Self
+
+from numpy.random import RandomState
+from pydantic import Field, model_validator
+
+from taskcg.splits.split import MOST_SLOTS, Sides, Split
+from taskcg.tasks.modules import IDENTITY, Benchmark, Task, without_identity
+
+
+def padded(task: Task, slots: int) -> Task:
+    return (*task, *[IDENTITY] * (slots - len(task)))
+
+
+class Custom(Split):
+    """Your own lists of tasks, which may repeat a module. Short ones are padded with `id`.
+
+    >>> split = Custom(train=[("sort", "shift"), ("shift", "shift")], test=[("sort",)])
+    >>> split.k, split.test
+    (2, (('sort', 'id'),))
+    """
+
+    kind: Literal["custom"] = "custom"
+    k: int = 0  # the most modules in a task
+    slots: int = 0
+    train: tuple[Task, ...] = Field(repr=False)
+    test: tuple[Task, ...] = Field(repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, given: dict[str, Any]) -> dict[str, Any]:
+        sides = {side: list(given.get(side, ())) for side in ("train", "test")}
+        for side, tasks in sides.items():
+            if not tasks or any(isinstance(task, str) or not len(task) for task in tasks):
+                raise ValueError(
+                    f"{side} must list one or more tasks, each a tuple of module names"
+                )
+        everything = [*sides["train"], *sides["test"]]
+        longest = max(map(len, everything))
+        slots = given.get("slots", longest)
+        if not longest <= slots <= MOST_SLOTS:
+            raise ValueError(f"slots = {slots}, but it must be {longest} to {MOST_SLOTS}")
+        for side, tasks in sides.items():
+            sides[side] = list(dict.fromkeys(padded(task, slots) for task in tasks))
+        k = max(len(without_identity(task)) for task in everything)
+        return given | sides | {"k": k, "slots": slots}
+
+    @model_validator(mode="after")
+    def _disjoint(self) -> Self:
+        if both := set(self.train) & set(self.test):
+            raise ValueError(f"the task {' '.join(min(both))} is on both sides")
+        return self
+
+    def check(self, bench: Benchmark) -> None:
+        bench.check(sorted({name for task in self.train + self.test for name in task}))
+
+    def orders(self, bench: Benchmark) -> int:
+        return len(set(map(without_identity, self.train)))
+
+    def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
+        return list(self.train), list(self.test)

@@ -1,0 +1,80 @@
+"""A split whose few training tasks cover as much as they can."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Literal
+
+import numpy as np
+from numpy.random import RandomState
+
+from taskcg.base.chance import shuffled
+from taskcg.splits.paper import Prefix
+from taskcg.splits.split import Sides, all_tasks
+from taskcg.tasks.coverage import cells
+from taskcg.tasks.modules import Benchmark, Task
+
+CANDIDATES = 20_000  # the most tasks that a design chooses among
+
+
+def williams_rows(bench: Benchmark, rng: RandomState) -> Iterator[Task]:
+    """The rows of one Williams square after another, each with the modules shuffled afresh.
+
+    With an even number of modules, a square has each in each slot once, and after each other once.
+    """
+    count = len(bench.modules)
+    zigzag = [(place + 1) // 2 if place % 2 else -place // 2 for place in range(count)]
+    while True:
+        names = shuffled(list(bench.modules), rng)
+        rows = [tuple(names[(z + row) % count] for z in zigzag) for row in range(count)]
+        yield from rows
+        if count % 2:
+            yield from (row[::-1] for row in rows)
+
+
+class Designed(Prefix):
+    """`n` tasks train, chosen to cover positions and adjacent pairs as evenly as they can.
+
+    It starts from Williams squares, and swaps one task at a time while that lowers the sum of the
+    squared counts. So it is exact where such squares exist, and otherwise a local best.
+
+    >>> uniform = benchmark("uniform")
+    >>> slots, pairs = coverage_counts(uniform, Designed(n=6).tasks(uniform)[0])
+    >>> int((slots == 1).sum(axis=None)), int((pairs == 1).sum(axis=None))
+    (36, 30)
+    """
+
+    kind: Literal["designed"] = "designed"
+
+    def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
+        tasks = shuffled(all_tasks(bench, self.k, self.slots), rng)
+        start = self.squares(bench, rng) if self.k == self.slots else []
+        pool = list(dict.fromkeys([*start, *tasks]))[: max(CANDIDATES, self.n)]
+        positions, pairs = cells(bench, pool)
+        # [tasks, 2 * slots - 1]: each task's positions and pairs, numbered without overlap.
+        covered = np.hstack([positions, pairs + positions.max() + 1])
+        counts = np.bincount(covered[: self.n].ravel(), minlength=covered.max() + 1)
+        # A task that has the pair `id id` several times also adds to that count itself.
+        own = (covered[:, :, None] == covered[:, None]).sum((1, 2))
+        chosen, improved = np.arange(self.n), len(pool) > self.n
+        while improved:
+            improved = False
+            for place, old in enumerate(chosen.tolist()):
+                np.subtract.at(counts, covered[old], 1)
+                # A task adds 1 to each count c that it covers, and c² then grows by 2c + 1.
+                cost = (2 * counts[covered].sum(1) + own).astype(float)
+                cost[np.delete(chosen, place)] = np.inf
+                if cost.min() < cost[old]:
+                    chosen[place], improved = cost.argmin(), True
+                np.add.at(counts, covered[chosen[place]], 1)
+        train = {pool[place] for place in chosen}
+        return list(train), [task for task in tasks if task not in train]
+
+    def squares(self, bench: Benchmark, rng: RandomState) -> list[Task]:
+        """Up to `n` rows of squares that have no row in common."""
+        count, rows = len(bench.modules), williams_rows(bench, rng)
+        found: dict[Task, None] = {}
+        for _ in range(100):
+            square = dict.fromkeys(row[: self.k] for row in islice(rows, count * (1 + count % 2)))
+            if found.keys().isdisjoint(square):
+                found |= square
+        return list(found)[: self.n]

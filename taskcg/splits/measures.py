@@ -1,0 +1,65 @@
+"""The measures of a split, task by task, and on average."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import product
+
+import pandas as pd
+
+from taskcg.splits.split import Split, all_tasks
+from taskcg.tasks.coverage import unseen
+from taskcg.tasks.equivalence import Overlaps
+from taskcg.tasks.modules import Benchmark, Task
+from taskcg.tasks.own_modules import benchmark
+
+
+def measure(
+    bench: Benchmark, train: Sequence[Task], test: Sequence[Task], overlaps: Overlaps | None = None
+) -> pd.DataFrame:
+    """A row for each test task. `overlaps` saves work if it already holds all these tasks."""
+    overlaps = overlaps or Overlaps(bench, [*train, *test])
+    agreement, closest = overlaps.closest(train, test)
+    copies = Counter(overlaps.functions(train).tolist())
+    positions, pairs = unseen(bench, train, test)
+    return pd.DataFrame(
+        {
+            "task": list(test),
+            "agreement": agreement,
+            "closest": [train[place] for place in closest],
+            "twins": [copies[function] for function in overlaps.functions(test).tolist()],
+            "unseen_positions": positions,
+            "unseen_pairs": pairs,
+        }
+    )
+
+
+def agreement_levels(
+    benchmarks: Iterable[str | Benchmark],
+    splits: Iterable[Split],
+    seeds: Iterable[int] = (0,),
+    eval_ks: Iterable[int] = (),
+) -> pd.DataFrame:
+    """The mean agreement of each split's test tasks, and of all tasks at each of `eval_ks`.
+
+    `results.merge(levels, how="left")` adds it to a sweep's rows, and `plots.accuracy` draws it.
+
+    >>> agreement_levels(["uniform"], [WithinK(k=2), WithinK(k=2, slots=7)]).agreement.tolist()
+    [0.0, 1.0]
+    """
+    splits, eval_ks, rows = list(splits), set(eval_ks), []
+    for source, seed in product(benchmarks, seeds):
+        bench, cases = benchmark(source, seed), []
+        for split in splits:
+            train, test = split.tasks(bench, seed)
+            cases.append((split, split.k, train, test))
+            # Every order has as many paddings as any other, so those leave the mean as it is.
+            others = (k for k in sorted(eval_ks - {split.k}) if k <= len(bench.modules))
+            cases += [(split, k, train, all_tasks(bench, k)) for k in others]
+        tasks = {task for *_, train, test in cases for task in train + test}
+        overlaps = Overlaps(bench, tasks)
+        for split, k, train, test in cases:
+            dials = [getattr(split, name, None) for name in ("k", "slots", "n", "threshold")]
+            level = overlaps.closest(train, test)[0].mean()
+            rows.append([bench.name, split.name, *dials, seed, k, level])
+    columns = ["benchmark", "split", "k", "slots", "n", "threshold", "seed", "eval_k", "agreement"]
+    return pd.DataFrame(rows, columns=columns).astype({"n": "Int64", "threshold": float})

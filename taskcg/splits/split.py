@@ -1,0 +1,124 @@
+"""What every split has in common, and the lists of tasks that splits divide."""
+
+from itertools import combinations, permutations
+from math import comb, perm
+from typing import Any, ClassVar, Self
+
+from numpy.random import RandomState
+from pydantic import Field, model_validator
+
+from taskcg.base.chance import stream
+from taskcg.base.settings import Settings
+from taskcg.tasks.modules import IDENTITY, Benchmark, Task
+
+MOST_TASKS = 1_000_000
+MOST_SLOTS = 32
+Sides = tuple[list[Task], list[Task]]
+
+
+def count_tasks(bench: Benchmark, k: int, slots: int) -> int:
+    return perm(len(bench.modules), k) * comb(slots, k)
+
+
+def check_tasks(bench: Benchmark, k: int, slots: int) -> None:
+    """Raise if `all_tasks` cannot list these."""
+    modules = len(bench.modules)
+    if not 1 <= k <= modules:
+        raise ValueError(f"k = {k}, but k must be 1 to {modules}: a task uses no module twice")
+    if not k <= slots <= MOST_SLOTS:
+        raise ValueError(f"slots = {slots}, but with k = {k} it must be {k} to {MOST_SLOTS}")
+    if (count := count_tasks(bench, k, slots)) > MOST_TASKS:
+        raise ValueError(
+            f"k = {k} in {slots} slots is {count:,} tasks; the limit is {MOST_TASKS:,}"
+        )
+
+
+def paddings(order: Task, slots: int) -> list[Task]:
+    """Every way to spread modules over the slots: one class of equivalent tasks.
+
+    >>> paddings(("f1", "f2"), 3)
+    [('f1', 'f2', 'id'), ('f1', 'id', 'f2'), ('id', 'f1', 'f2')]
+    """
+    tasks = []
+    for places in combinations(range(slots), len(order)):
+        task = [IDENTITY] * slots
+        for place, name in zip(places, order, strict=True):
+            task[place] = name
+        tasks.append(tuple(task))
+    return tasks
+
+
+def all_tasks(bench: Benchmark, k: int, slots: int | None = None) -> list[Task]:
+    """Every task of k distinct modules, with `id` in the other slots, class by class.
+
+    >>> [len(all_tasks(benchmark("uniform"), 3, slots)) for slots in (3, 7)]
+    [120, 4200]
+    """
+    slots = k if slots is None else slots
+    check_tasks(bench, k, slots)
+    return [task for order in permutations(bench.modules, k) for task in paddings(order, slots)]
+
+
+KINDS: dict[str, type["Split"]] = {}
+
+
+class Split(Settings):
+    """A rule that divides the tasks of `k` modules in `slots` slots, which default to `k`.
+
+    A subclass has a field `kind` with its name as the default, and a method `divide`.
+    """
+
+    label: ClassVar[str] = "custom"  # the default `experiment` of its runs
+
+    k: int
+    slots: int = Field(default_factory=lambda given: given.get("k"))
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        if "kind" in cls.model_fields:
+            KINDS[cls.model_fields["kind"].default] = cls
+
+    @property
+    def name(self) -> str:
+        """The split's name in tables."""
+        return split_name(dict(self))
+
+    @model_validator(mode="after")
+    def _enough_slots(self) -> Self:
+        if self.slots < self.k:
+            raise ValueError(f"slots = {self.slots}, but it must be at least k = {self.k}")
+        return self
+
+    def check(self, bench: Benchmark) -> None:
+        """Raise if this split cannot be made, without making it."""
+        check_tasks(bench, self.k, self.slots)
+
+    def orders(self, bench: Benchmark) -> int:
+        """The most classes that the training tasks can come from."""
+        return perm(len(bench.modules), self.k)
+
+    def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
+        raise NotImplementedError
+
+    def tasks(self, bench: Benchmark, seed: int = 0) -> Sides:
+        """The training tasks and the test tasks, each in lexicographic order with `id` lowest."""
+        self.check(bench)
+        train, test = self.divide(bench, stream(seed, "split"))
+        return in_order(bench, train), in_order(bench, test)
+
+    def classes(self, bench: Benchmark) -> list[list[Task]]:
+        return [paddings(order, self.slots) for order in permutations(bench.modules, self.k)]
+
+
+def in_order(bench: Benchmark, tasks: list[Task]) -> list[Task]:
+    number = bench.names.index
+    return sorted(tasks, key=lambda task: tuple(map(number, task)))
+
+
+def check_dial(n: int, low: int, high: int, reason: str) -> None:
+    if not low <= n <= high:
+        raise ValueError(f"n = {n}, but n must be {low} to {high}, {reason}")
+
+
+def split_name(split: dict[str, Any]) -> str:
+    return f"{split['kind']}_as_published" if split.get("as_published") else split["kind"]

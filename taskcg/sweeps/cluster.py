@@ -1,0 +1,137 @@
+"""Getting Dask workers, and what they do with a job."""
+
+import logging
+import os
+import sys
+import time
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import dask
+import torch
+from dask.system import CPU_COUNT
+from distributed import Client, Nanny, Scheduler, SpecCluster, get_worker
+from distributed.system import MEMORY_LIMIT
+
+from taskcg.base import machine
+from taskcg.runs.records import Record
+from taskcg.runs.run import Run
+from taskcg.runs.store import checkpoint_bytes
+from taskcg.training.fitting import train_together
+
+WORKER_BYTES = 1.5e9
+# Dask's own settings make glibc return memory at once, and training then refetches it every step.
+ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
+# Dask watches itself dozens of times a second, which takes a share of a small machine.
+RESTFUL = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.tick.limit": "1h",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.admin.system-monitor.gil.enabled": False,
+    "distributed.worker.memory.monitor-interval": "10s",
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+Result = tuple[Record, bytes] | str  # a record and its checkpoint, or why there is none
+
+
+def do_job(runs: list[Run], keys: list[str], device: str | None, topic: str) -> list[Result]:
+    """Runs on a worker. It returns the results, so that no shared disk is needed."""
+    worker, reported = get_worker(), time.monotonic()
+    task = worker.get_current_task()
+
+    def watch(step: int, steps: int) -> None:
+        nonlocal reported
+        if time.monotonic() - reported > 1:
+            reported = time.monotonic()
+            # Dask cannot stop a running task. It marks one that nobody waits for any more.
+            if getattr(worker.state.tasks.get(task), "state", "cancelled") == "cancelled":
+                raise InterruptedError("the sweep was stopped")
+            worker.log_event(topic, [keys, step / steps])
+
+    torch.set_num_threads(1)  # or results would depend on the machine's number of cores
+    try:
+        if [run.key for run in runs] != keys:
+            raise RuntimeError(
+                "the worker has another version of taskcg than the caller, or a module's output "
+                "differs between processes, as the order of a set does"
+            )
+        outcomes = train_together(runs, machine.pick_device(device), watch)
+    except Exception as error:
+        return [f"{type(error).__name__}: {error}"] * len(runs)
+    return [(o[1], checkpoint_bytes(o[0])) if isinstance(o, tuple) else str(o) for o in outcomes]
+
+
+def local_workers(device: str | None, most: int | None) -> list[dict[str, str]]:
+    """The environment of each worker to start: one for each GPU, or one for each core."""
+    chosen = machine.pick_device(device)
+    if chosen.type == "cpu":
+        return [{}] * (most or max(1, min(CPU_COUNT, int(MEMORY_LIMIT / WORKER_BYTES))))
+    gpus = [str(index) for index in range(torch.cuda.device_count())]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(gpus)).split(",")[: len(gpus)]
+    wanted = visible if chosen.index is None else [visible[chosen.index]]
+    return [{"CUDA_VISIBLE_DEVICES": gpu} for gpu in wanted[:most]]
+
+
+@contextmanager
+def local_cluster(environments: list[dict[str, str]]) -> Iterator[Client]:
+    """Workers that listen on this machine only, and end with the block or with this process."""
+    quiet = {"silence_logs": logging.CRITICAL}
+    here = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    options = {"nthreads": 1, "memory_limit": 0, **here, **quiet}
+    workers = {
+        n: {"cls": Nanny, "options": options | {"env": e}} for n, e in enumerate(environments)
+    }
+    before_spawn = dask.config.get("distributed.nanny.pre-spawn-environ") | ALLOCATOR
+    with ExitStack() as stack:
+        stack.enter_context(patch.dict(os.environ))  # Dask sets the workers' variables in ours
+        stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": before_spawn}))
+        stack.enter_context(dask.config.set(RESTFUL))
+        # A new process would otherwise run the caller's script again, and with it the sweep.
+        for name in ("__file__", "__spec__"):
+            stack.enter_context(patch.object(sys.modules["__main__"], name, None, create=True))
+        scheduler = {"cls": Scheduler, "options": here | {"port": 0}}
+        cluster = stack.enter_context(SpecCluster(workers, scheduler, **quiet))
+        yield stack.enter_context(Client(cluster, set_as_default=False))
+
+
+@contextmanager
+def remote_cluster(address: str) -> Iterator[Client]:
+    try:
+        client = Client(address, timeout=4, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise ConnectionError(
+            f"no Dask scheduler answers at {address!r} ({error}). Give the address that "
+            "`dask scheduler` printed, such as tcp://127.0.0.1:8786, or None to train here."
+        ) from None
+    with client:
+        yield client
+
+
+def remote_gpus(client: Client, device: str | None) -> bool:
+    """Whether every worker will train on a GPU. Raises if one cannot train as asked."""
+
+    def probe(device: str | None) -> str:  # a local function is sent whole, and needs no taskcg
+        from taskcg.base.machine import pick_device
+
+        return pick_device(device).type
+
+    with warnings.catch_warnings(action="ignore"):
+        answers: dict[str, Any] = client.run(probe, device, on_error="return")
+    for address, answer in answers.items():
+        if isinstance(answer, BaseException):
+            raise ValueError(f"the worker at {address} cannot train: {answer}")
+    return set(answers.values()) == {"cuda"} if answers else str(device).startswith("cuda")
+
+
+def check(device: str | None, scheduler: str | None) -> None:
+    """Raise now if a sweep could not train there."""
+    machine.check_device_name(device)
+    if scheduler is None:
+        machine.pick_device(device)
+    else:
+        with remote_cluster(scheduler) as client:
+            remote_gpus(client, device)

@@ -1,0 +1,1 @@
+"""Modules, prompts, and when two tasks are the same."""

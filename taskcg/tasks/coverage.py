@@ -1,0 +1,53 @@
+"""Which modules training shows in which slots, and after which other modules."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from taskcg.tasks.modules import Benchmark, Numbers, Task
+
+
+def cells(bench: Benchmark, tasks: Sequence[Task]) -> tuple[Numbers, Numbers]:
+    """A number for each (slot, module) of each task, and for each of its adjacent pairs."""
+    numbers, names = bench.numbers(tasks).numpy(), len(bench.names)
+    return np.arange(numbers.shape[1]) * names + numbers, numbers[:, :-1] * names + numbers[:, 1:]
+
+
+def coverage_counts(bench: Benchmark, tasks: Sequence[Task]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """How often the tasks have each module in each slot, and each module right after each other.
+
+    >>> slots, pairs = coverage_counts(benchmark("uniform"), [("f1", "f2"), ("f1", "f3")])
+    >>> int(slots.loc[1, "f1"]), int(pairs.loc["f1", "f3"]), int(pairs.loc["f3", "f1"])
+    (2, 1, 0)
+    """
+    rows = pd.RangeIndex(1, len(tasks[0]) + 1, name="slot"), pd.Index(bench.names, name="after")
+    by_slot, by_pair = (
+        pd.DataFrame(
+            np.bincount(found.ravel(), minlength=len(index) * len(bench.names)).reshape(
+                len(index), -1
+            ),
+            index,
+            pd.Index(bench.names, name="module"),
+        )
+        for found, index in zip(cells(bench, tasks), rows, strict=True)
+    )
+    return by_slot, by_pair
+
+
+def gaps(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> list[pd.DataFrame]:
+    """The two tables of `coverage_counts`, true where only test tasks have the position or pair."""
+    sides = zip(coverage_counts(bench, train), coverage_counts(bench, test), strict=True)
+    return [(trained == 0) & (tested > 0) for trained, tested in sides]
+
+
+def unseen(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> list[Numbers]:
+    """For each test task, how many of its positions, and of its pairs, no training task has.
+
+    >>> unseen(benchmark("uniform"), [("f1", "f2", "f3")], [("f2", "f3", "f1")])
+    [array([3]), array([1])]
+    """
+    return [
+        np.isin(ours, theirs, invert=True).sum(1)
+        for ours, theirs in zip(cells(bench, test), cells(bench, train), strict=True)
+    ]

@@ -1,0 +1,168 @@
+"""When different tasks give the same answer. Nothing here needs a model."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import sparse
+from torch import Tensor
+
+from taskcg.base.chance import stream
+from taskcg.base.machine import one_thread
+from taskcg.tasks import letters
+from taskcg.tasks.modules import Benchmark, Numbers, Task, without_identity
+
+PROBES = 2000
+CELLS = 1 << 22  # pairs of functions compared at once; this bounds the memory
+
+
+def walk(
+    bench: Benchmark,
+    tasks: Iterable[Task],
+    inputs: Tensor,
+    wanted: Callable[[Tensor], Tensor] | None = None,
+) -> Iterator[tuple[Task, Tensor, Tensor]]:
+    """Each task's written answers, as (task without `id`, rows of `inputs`, answers).
+
+    Tasks that start alike share that work. `wanted` may drop rows along the way.
+    """
+    tree: dict[str | None, Any] = {}
+    for task in dict.fromkeys(map(without_identity, tasks)):
+        node = tree
+        for name in task:
+            node = node.setdefault(name, {})
+        node[None] = task
+
+    def visit(
+        node: dict[str | None, Any], rows: Tensor, strings: Tensor, inputs: Tensor
+    ) -> Iterator[tuple[Task, Tensor, Tensor]]:
+        for name, child in node.items():
+            if wanted is not None and not (still := wanted(rows)).all():
+                rows, strings, inputs = rows[still], strings[still], inputs[still]
+            if not len(rows):
+                return
+            if name is None:
+                yield child, rows, letters.fit(strings, bench.block)
+            else:
+                after = letters.trim(bench.modules[name].apply(strings, inputs))
+                yield from visit(child, rows, after, inputs)
+
+    return visit(tree, torch.arange(len(inputs)), inputs[:, 0], inputs)
+
+
+def is_novel(bench: Benchmark, train: Sequence[Task], tasks: Tensor, inputs: Tensor) -> Tensor:
+    """For each (task, input): whether no training task gives its answer on that input."""
+    known, names = set(map(without_identity, train)), bench.names
+    novel = torch.tensor(
+        [without_identity(tuple(names[n] for n in task)) not in known for task in tasks.tolist()]
+    )
+    answers = bench.blocks(tasks, inputs)[:, -1]
+    # An example drops out of the walk as soon as one training task gives its answer.
+    for _, rows, theirs in walk(bench, train, inputs, wanted=lambda rows: novel[rows]):
+        novel[rows[(theirs == answers[rows]).all(1)]] = False
+    return novel
+
+
+class Overlaps:
+    """On how many of some fixed inputs each two of the tasks give the same written answer.
+
+    Tasks that agree on every input are one *function*. A sparse table has a row for each function
+    and a column for each (input, answer) that two of them share, so counting is a matrix product.
+    """
+
+    @one_thread()
+    def __init__(self, bench: Benchmark, tasks: Iterable[Task], inputs: int = PROBES) -> None:
+        probes = letters.draw_inputs(stream(0, "agreement"), inputs, bench.inputs)
+        # Equal blocks get equal codes, and unequal ones collide about once in 2^32.
+        mixers = torch.from_numpy(
+            stream(0, "mixers").randint(1 << 62, size=bench.block, dtype="i8")
+        )
+        numbers, codes = dict[bytes, int](), bytearray()
+        self.inputs, self.function_of = inputs, dict[Task, int]()
+        for order, _, block in walk(bench, tasks, probes):
+            row = ((block * mixers).sum(1) >> 24).int().numpy().tobytes()
+            if (name := hashlib.blake2b(row, digest_size=16).digest()) not in numbers:
+                numbers[name] = len(numbers)
+                codes += row
+            self.function_of[order] = numbers[name]
+        self.count = len(numbers)
+        self.by_answer = shared_answers(np.frombuffer(codes, np.int32).reshape(-1, inputs))
+        self.by_function = self.by_answer.T.tocsr()
+
+    def functions(self, tasks: Iterable[Task]) -> Numbers:
+        return np.array([self.function_of[without_identity(task)] for task in tasks], np.int64)
+
+    def shares(self, functions: Numbers) -> Iterator[tuple[Numbers, NDArray[np.float64]]]:
+        """Some of `functions` at a time, with their agreement with every function."""
+        size = max(1, CELLS // self.count)
+        for start in range(0, len(functions), size):
+            part = functions[start : start + size]
+            counts = (self.by_function[part] @ self.by_answer).toarray()
+            counts[np.arange(len(part)), part] = self.inputs  # unshared answers have no column
+            yield part, counts / self.inputs
+
+    def closest(
+        self, train: Sequence[Task], test: Sequence[Task]
+    ) -> tuple[NDArray[np.float64], Numbers]:
+        """Each test task's agreement, and the place of the first training task that gives it."""
+        theirs, ours = self.functions(train), self.functions(test)
+        firsts = np.sort(np.unique(theirs, return_index=True)[1])
+        best, place = np.ones(self.count), np.zeros(self.count, np.int64)
+        place[theirs[firsts]] = firsts
+        for part, shares in self.shares(np.setdiff1d(ours, theirs)):
+            shares = shares[:, theirs[firsts]]
+            best[part], place[part] = shares.max(1), firsts[shares.argmax(1)]
+        return best[ours], place[ours]
+
+
+def shared_answers(codes: NDArray[np.int32]) -> sparse.csr_array:
+    """[functions, inputs] gives [answers, functions], for the answers that are shared."""
+    members, sizes = [], [np.zeros(1, np.int32)]
+    for column in codes.T:  # sorting an input's codes puts the functions of each answer together
+        order = column.argsort().astype(np.int32)
+        counts = np.unique(column[order], return_counts=True)[1].astype(np.int32)
+        members.append(order[np.repeat(counts > 1, counts)])
+        sizes.append(counts[counts > 1])
+    columns, ends = np.concatenate(members), np.concatenate(sizes).cumsum()
+    ends = ends.astype(np.int32) if ends[-1] < 2**31 else ends  # or SciPy widens `columns` too
+    ones = np.ones(len(columns), np.min_scalar_type(codes.shape[1]))
+    return sparse.csr_array((ones, columns, ends), shape=(len(ends) - 1, len(codes)))
+
+
+def checked_overlaps(
+    bench: Benchmark, ours: Sequence[Task], theirs: Sequence[Task], inputs: int
+) -> Overlaps:
+    if not (len(ours) and len(theirs)):
+        raise ValueError("agreement needs at least one task on each side")
+    for task in (*ours, *theirs):
+        bench.check(task)
+    return Overlaps(bench, [*ours, *theirs], inputs)
+
+
+def agreement_table(bench: Benchmark, rows: Sequence[Task], columns: Sequence[Task]) -> Tensor:
+    """The agreement of each task in `rows` with each task in `columns`.
+
+    >>> agreement_table(benchmark("uniform"), [("f1", "id")], [("id", "f1"), ("f2", "id")])
+    tensor([[1., 0.]])
+    """
+    overlaps = checked_overlaps(bench, rows, columns, PROBES)
+    theirs = overlaps.functions(columns)
+    parts = [shares[:, theirs] for _, shares in overlaps.shares(overlaps.functions(rows))]
+    return torch.from_numpy(np.concatenate(parts)).float()
+
+
+def agreements(
+    bench: Benchmark, train: Sequence[Task], test: Sequence[Task], inputs: int = PROBES
+) -> Tensor:
+    """For each test task, the highest share of inputs on which one training task agrees with it.
+
+    A task that scores 1 has a twin.
+
+    >>> agreements(benchmark("diverse"), [("sort", "mode")], [("mode", "sort")])
+    tensor([1.])
+    """
+    overlaps = checked_overlaps(bench, train, test, inputs)
+    return torch.from_numpy(overlaps.closest(train, test)[0]).float()

@@ -1,0 +1,207 @@
+"""The two benchmarks: their modules, and what a task does to an input."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from taskcg.base.chance import stream
+from taskcg.tasks import letters
+from taskcg.tasks.letters import ALPHABET, PAD
+
+Task = tuple[str, ...]
+Numbers = NDArray[np.int64]
+IDENTITY = "id"
+BENCHMARKS = ("uniform", "diverse")
+
+
+def without_identity(task: Task) -> Task:
+    return tuple(name for name in task if name != IDENTITY)
+
+
+def sort(text: str) -> str:
+    """
+    >>> sort("cgmahb")
+    'abcghm'
+    """
+    return "".join(sorted(text))
+
+
+def concatenate(text: str, second: str) -> str:
+    """
+    >>> concatenate("sewlrz", "yseoqn")
+    'sewlrzyseoqn'
+    """
+    return text + second
+
+
+def filter(text: str) -> str:
+    """The vowels.
+
+    >>> filter("dcfoji")
+    'oi'
+    """
+    return "".join(letter for letter in text if letter in "aeiou")
+
+
+def shift(text: str) -> str:
+    """
+    >>> shift("hjfsdz")
+    'ikgtea'
+    """
+    return translate(ALPHABET[1:] + "a", text)
+
+
+def union(text: str, second: str) -> str:
+    """The first occurrence of each letter.
+
+    >>> union("sewlrz", "yseoqn")
+    'sewlrzyoqn'
+    """
+    return "".join(dict.fromkeys(text + second))
+
+
+def mode(text: str) -> str:
+    """The commonest letter, and of those the earliest in the alphabet.
+
+    >>> mode("wjdnkk"), mode("ba"), mode("")
+    ('k', 'a', '')
+    """
+    return max(sorted(text), key=text.count, default="")
+
+
+def translate(table: str, text: str) -> str:
+    """A uniform module: a becomes table[0], b becomes table[1], and so on.
+
+    >>> translate(ALPHABET[::-1], "abc")
+    'zyx'
+    """
+    return text.translate(str.maketrans(ALPHABET, table))
+
+
+@dataclass(frozen=True)
+class Module:
+    """One function in two forms. With two inputs, the second is always the original one."""
+
+    on_string: Callable[..., str]
+    on_tensor: Callable[..., Tensor]
+    inputs: int = 1
+
+    def apply(self, strings: Tensor, inputs: Tensor) -> Tensor:
+        return self.on_tensor(strings, *inputs[:, 1 : self.inputs].unbind(1))
+
+
+@dataclass(frozen=True, eq=False)
+class Benchmark:
+    """A set of modules. A prompt pads or cuts each of their outputs to `block` letters."""
+
+    name: str
+    modules: Mapping[str, Module]
+    block: int
+    own: bool = False  # a user's: its functions need not accept every string
+    recipes: str = "diverse"  # whose rows of the table of profiles it trains with
+    fitted_from: float = 0.85  # a run whose `seen` is lower is underfit, and no evidence
+
+    def __repr__(self) -> str:
+        return f"<{self.name} benchmark: {' '.join(self.modules)}>"
+
+    @property
+    def names(self) -> Task:
+        """What a slot can hold. A module's number is its place here."""
+        return (IDENTITY, *self.modules)
+
+    @property
+    def inputs(self) -> int:
+        return max(module.inputs for module in self.modules.values())
+
+    def check(self, task: Sequence[str]) -> None:
+        if isinstance(task, str):
+            raise ValueError(f"a task is a tuple of module names, such as {self.names[1:3]}")
+        for name in task:
+            if name != IDENTITY and name not in self.modules:
+                known = ", ".join(self.names)
+                raise ValueError(f"{self.name} has no module {name!r}; it has {known}")
+
+    def numbers(self, tasks: Sequence[Sequence[str]]) -> Tensor:
+        """Tasks of one length as module numbers, [N, slots]."""
+        number = {name: place for place, name in enumerate(self.names)}
+        for task in tasks:
+            self.check(task)
+        return torch.tensor([[number[name] for name in task] for task in tasks])
+
+    def steps(self, task: Sequence[str], first: str, second: str | None = None) -> list[str]:
+        """The whole string after each slot.
+
+        >>> benchmark("diverse").steps(("filter", "mode"), "dcfoji", "sewlrz")
+        ['oi', 'i']
+        """
+        self.check(task)
+        if strange := set(first + (second or "")) - set(ALPHABET):
+            raise ValueError(f"inputs hold the letters a-z only, not {sorted(strange)}")
+        strings = [first]
+        for name in task:
+            module = self.modules.get(name)
+            if module is not None and module.inputs == 2 and second is None:
+                raise ValueError(f"{name} needs a second input")
+            arguments = (strings[-1], second)
+            strings.append(module.on_string(*arguments[: module.inputs]) if module else strings[-1])
+        return strings[1:]
+
+    def advance(self, numbers: Tensor, strings: Tensor, inputs: Tensor) -> Tensor:
+        """Apply to each of `strings` [N, length] the module with its number in `numbers` [N]."""
+        after = strings.clone()
+        for number, module in enumerate(self.modules.values(), start=1):
+            rows = (numbers == number).nonzero()[:, 0]
+            if len(rows):
+                result = module.apply(strings.index_select(0, rows), inputs.index_select(0, rows))
+                if result.shape[1] > after.shape[1]:  # the longest string sets the length of all
+                    after = letters.fit(after, result.shape[1])
+                after.index_copy_(0, rows, letters.fit(result, after.shape[1]))
+        return letters.trim(after)
+
+    def blocks(self, tasks: Tensor, inputs: Tensor) -> Tensor:
+        """`steps` in bulk, as written: [N, slots] and [N, inputs, 6] give [N, slots, block]."""
+        written = inputs.new_full((*tasks.shape, self.block), PAD)
+        strings = inputs[:, 0]
+        for slot, numbers in enumerate(tasks.T):
+            strings = self.advance(numbers, strings, inputs)
+            written[:, slot] = letters.fit(strings, self.block)
+        return written
+
+
+def derangements(seed: int, count: int) -> list[str]:
+    """Shuffles of the alphabet that leave no letter in its place."""
+    rng, tables = stream(seed, "tables"), list[str]()
+    while len(tables) < count:
+        table = "".join(ALPHABET[place] for place in rng.permutation(PAD))
+        if all(old != new for old, new in zip(ALPHABET, table, strict=True)):
+            tables.append(table)
+    return tables
+
+
+@lru_cache(maxsize=64)
+def built_in(name: str, seed: int = 0) -> Benchmark:
+    """`"diverse"`, six string functions, or `"uniform"`, six lookup tables drawn from `seed`."""
+    if name == "uniform":
+        tables = {
+            f"f{number}": Module(partial(translate, table), partial(letters.translate, table))
+            for number, table in enumerate(derangements(seed, 6), start=1)
+        }
+        return Benchmark(name, tables, block=6, recipes="uniform", fitted_from=0.99)
+    if name == "diverse":
+        functions = {
+            "sort": Module(sort, letters.sort),
+            "concatenate": Module(concatenate, letters.concatenate, inputs=2),
+            "filter": Module(filter, letters.filter),
+            "shift": Module(shift, letters.shift),
+            "union": Module(union, letters.union, inputs=2),
+            "mode": Module(mode, letters.mode),
+        }
+        return Benchmark(name, functions, block=12)
+    raise ValueError(
+        f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}, or a .py file"
+    )

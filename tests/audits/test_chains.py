@@ -1,0 +1,132 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import CASES, ROOT
+from matplotlib import pyplot as plt
+
+import taskcg
+from taskcg import Equivalents, Systematic, WithinK, audit, benchmark, cli
+from taskcg.audits import forecasts
+from taskcg.base.chance import stream
+from taskcg.tasks import equivalence
+from taskcg.tasks.letters import draw_inputs, spell
+
+DIVERSE = benchmark("diverse")
+
+
+def command(capsys, *arguments):
+    status = cli.main(["audit", *map(str, arguments)])
+    return status, *capsys.readouterr()
+
+
+def test_the_command_matches_the_authors_functions(capsys):
+    status, out, _ = command(capsys, CASES / "split_k3.csv", "--format", "csv")
+    found, expected = pd.read_csv(io.StringIO(out)), pd.read_csv(CASES / "split_k3.expected.csv")
+    assert status == 0
+    assert " ".join(found) == "task agreement closest twins unseen_positions unseen_pairs"
+    exact = ["task", "unseen_positions", "unseen_pairs"]
+    pd.testing.assert_frame_equal(found[exact], expected[exact])
+    assert list(found.agreement) == pytest.approx(list(expected.agreement), abs=0.04)
+    assert list(found.twins > 0) == list(expected.agreement == 1)
+
+
+def test_the_measures_match_a_plain_double_loop(monkeypatch):
+    monkeypatch.setattr(equivalence, "CELLS", 100)  # several parts
+    rng = stream(0, "test")
+    tasks = list(dict.fromkeys(tuple(rng.choice(DIVERSE.names, 3).tolist()) for _ in range(60)))
+    train, test = tasks[:35], tasks[35:]
+    inputs = [[*map(spell, pair)] for pair in draw_inputs(stream(0, "agreement"), 2000, 2)]
+    answers = {t: np.array([DIVERSE.steps(t, *pair)[-1][:12] for pair in inputs]) for t in tasks}
+    found = audit((train, test)).tasks
+    assert list(found.task) == test and 0 < (found.twins > 0).mean() < 1
+    for row in found.itertuples():
+        shares = [(answers[row.task] == answers[other]).mean() for other in train]
+        assert (row.agreement, row.closest) == (max(shares), train[np.argmax(shares)])
+        assert row.twins == shares.count(1)
+
+
+def test_splits_whose_measures_are_known():
+    tasks = audit(Equivalents(n=3), "uniform").tasks
+    assert set(tasks.twins) == {3} and not tasks.unseen_positions.any()
+    tasks = audit(Systematic(n=600), "uniform").tasks
+    assert set(tasks.unseen_positions) == {1} and not tasks.unseen_pairs.any()
+    assert tasks.agreement.max() < 0.002
+
+
+def test_levels_at_other_k_equal_those_of_the_padded_tasks():
+    split = WithinK(k=2, slots=4)
+    levels = taskcg.agreement_levels(["diverse"], [split], eval_ks=[3]).set_index("eval_k")
+    expected = taskcg.agreements(DIVERSE, split.tasks(DIVERSE)[0], taskcg.all_tasks(DIVERSE, 3, 4))
+    assert levels.agreement[3] == pytest.approx(float(expected.mean()), abs=1e-5)
+
+
+def test_the_report_states_its_findings_and_its_limits(capsys):
+    examples = ROOT / "examples"
+    arguments = examples / "split.csv", "--benchmark", examples / "rearrangements.py"
+    text = " ".join(command(capsys, *arguments)[1].split())
+    assert "gives the same answers: 2 of 4 (50%)" in text
+    assert "'mirror reverse chop' agrees with 'reverse mirror chop' on 100.0%" in text
+    assert f"off by {forecasts.shipped().errors['all']:.2f} per run" in text
+    assert "outside that range (its own modules, repeated modules" in text
+    whole = json.loads(command(capsys, *arguments, "--format", "json")[1])
+    assert [task["twins"] for task in whole["tasks"]] == [1, 1, 0, 0]
+    assert "outside" not in str(audit(WithinK(k=3)))
+
+
+def test_the_figure_marks_what_only_the_test_has():
+    figure = audit(Systematic(n=600), "uniform").figure()
+    assert [axes.lines[0].get_xydata().tolist() for axes in figure.axes[1:]] == [[[5, 0]], []]
+    plt.close(figure)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["missing.csv"], "cannot read missing.csv"),
+        ([CASES / "split_k3.csv", "--benchmark", "uniform"], "line 2: unknown module 'filter'"),
+        ([CASES / "split_k3.csv", "--benchmark", "divers"], "unknown benchmark 'divers'"),
+        ([CASES / "split_k3.csv", "--benchmark", "missing.py"], "no file of modules"),
+    ],
+)
+def test_the_command_refuses_bad_input(capsys, arguments, message):
+    status, out, error = command(capsys, *arguments)
+    assert (status, out) == (1, "") and message in error
+
+
+def made_up(run, experiment, agreement, actual):
+    measures = {"agreement": agreement, "twins": 0, "unseen_positions": 0, "unseen_pairs": 0}
+    about = {"run": run, "name": run, "experiment": experiment, "benchmark": "diverse"}
+    sizes = {
+        "training_tasks": 9,
+        "k": 2,
+        "slots": 2,
+        "by_padding": False,
+        "profile": "fast",
+        "seed": 0,
+    }
+    scores = {"actual": actual, "full": np.mean(actual), "positions": "absolute"}
+    return pd.DataFrame(measures | about | sizes | scores)
+
+
+def test_a_run_is_forecast_from_other_experiments_alone(monkeypatch, tmp_path):
+    frames = [made_up("a", "one", [0.4, 0.8], [0.2, 0.4]), made_up("b", "two", [0.5], [0.5])]
+    monkeypatch.setattr(forecasts, "measured_tasks", lambda *_: frames)
+    scored, forecast = taskcg.score_forecast(outputs=tmp_path)
+    # Fitted on b, there is no correction. Fitted on a, it is -0.2 / (0.4 + 0.1) of the agreement.
+    assert list(scored.predicted) == pytest.approx([0.6, 0.3])
+    assert list(scored["mean"]) == pytest.approx([0.5, 0.3])
+    assert (forecast.errors["all"], forecast.worst) == (0.25, 0.3)
+
+
+def test_the_shipped_forecast_is_scored_on_every_committed_direct_run():
+    summary, scored = (pd.read_csv(ROOT / "outputs" / f"{n}.csv") for n in ("summary", "forecast"))
+    direct = summary.query("style == 'direct' and eval_k == k").merge(scored, on="run", how="outer")
+    assert list(direct.actual) == pytest.approx(list(direct.full), abs=1e-3)
+    errors = (direct.predicted - direct.actual).abs()[direct.benchmark.isin(taskcg.BENCHMARKS)]
+    shipped = forecasts.shipped()
+    assert (shipped.runs, shipped.errors["all"]) == pytest.approx(
+        (len(errors), errors.mean()), abs=1e-3
+    )

@@ -1,0 +1,75 @@
+"""Behaviour that stored runs depend on.
+
+If a change is meant to alter these values, raise METHOD in taskcg/runs/run.py, which marks every
+stored run as outdated, and then update them. The files in format_1/ never change.
+"""
+
+import pandas as pd
+import pytest
+from helpers import ROOT, tiny
+
+import taskcg
+from taskcg import Random, SharedClasses, WithinK
+from taskcg.base.chance import stream
+from taskcg.runs.store import Store, is_current, read_checkpoint, run_of
+from taskcg.tasks.modules import BENCHMARKS
+from taskcg.training.batches import batches
+
+ADAMW = {"optimiser": "adamw", "examples": 50, "schedule": "cosine"}
+
+
+def test_keys():
+    runs = [
+        tiny(),
+        tiny(profile="paper", benchmark="diverse", split=WithinK(k=2, slots=7), seed=3),
+        tiny(profile="fast", style="direct", split=SharedClasses(n=25, as_published=True)),
+        tiny(profile="fast", benchmark="diverse", split=Random(n=10)),
+    ]
+    keys = ["206cfc4405343dcb", "7cc4d8dbd3b7004d", "ab96d554d185799e", "26d20f1259c6040b"]
+    assert [run.key for run in runs] == keys
+
+
+@pytest.mark.parametrize(
+    ("run", "first", "losses"),
+    [
+        (
+            tiny(),
+            "<START> f6 f1 <SEP> bhtzyd <SEP> lyqcme <SEP> xehbpa <END>",
+            [3.613, 3.396, 3.32, 3.304],
+        ),
+        (
+            tiny(benchmark="diverse", style="direct", positions="absolute", changes=ADAMW),
+            "<START> shift union <SEP> nygorx <SEP> hraeok <SEP> ozhpsyraek__ <END>",
+            [3.532, 2.891, 2.615, 2.372],
+        ),
+    ],
+)
+def test_the_first_example_and_the_loss_curve(run, first, losses):
+    data = batches(run.prompts, run.bench.numbers(run.tasks()[0]), run.recipe, stream(0, "batches"))
+    assert run.prompts.decode(next(data)[0]) == first
+    curve = taskcg.fit(run, "cpu")[1].curve
+    assert [point.loss for point in curve[::3]] == pytest.approx(losses, abs=0.003)
+
+
+def test_a_record_and_a_checkpoint_of_format_1_still_open():
+    folder = ROOT / "tests" / "format_1"
+    record = taskcg.load_record(next(folder.glob("runs/*")))
+    (row,) = (row for row in record.rows() if row["eval_k"] == 1)
+    assert (row["split"], row["examples"], row["baseline"]) == ("within_k", 64, 5 / 64)
+    assert (len(record.by_task()), len(record.by_task(2)), len(record.curve)) == (3, 30, 10)
+    model = read_checkpoint(next(folder.glob("checkpoints/*")))
+    prompts = taskcg.Prompts(taskcg.benchmark("diverse"), "steps", 2)
+    logits = model(prompts.example(("id", "sort"), "dcfoji", "sewlrz")[None, :-1])
+    assert logits[0, -1, :3].tolist() == pytest.approx([-0.1679, -0.2746, -0.3239], abs=1e-3)
+
+
+def test_the_committed_runs_are_current_and_fitted_and_all_in_the_summary():
+    committed = Store(ROOT / "outputs").records()
+    summary = pd.read_csv(ROOT / "outputs" / "summary.csv")
+    assert sorted(record.key for record in committed) == sorted(set(summary.run))
+    assert [r.name for r in committed if r.underfit or not is_current(r)] == []
+
+
+def test_every_committed_run_of_a_built_in_benchmark_keeps_its_key():
+    records = [r for r in Store(ROOT / "outputs").records() if r.run["benchmark"] in BENCHMARKS]
+    assert {run_of(record).key for record in records} == {record.key for record in records} != set()

@@ -1,0 +1,212 @@
+"""Sweeps on real Dask clusters, and what they do when things go wrong."""
+
+import json
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+from distributed import Client
+from helpers import tiny
+
+import taskcg
+from taskcg.runs.store import Store
+from taskcg.sweeps.progress import Progress
+from taskcg.sweeps.sweep import group
+
+ENDLESS = 10**7
+# A script with no main guard, as people write them. Its arguments are a folder and step counts.
+SCRIPT = """
+import sys, taskcg
+runs = [
+    taskcg.Run(benchmark="uniform", split=taskcg.WithinK(k=2), style="steps", positions="relative",
+               profile="tiny", seed=seed, changes={"steps": int(steps)})
+    for seed, steps in enumerate(sys.argv[2:])
+]
+try:
+    taskcg.sweep(runs, sys.argv[1], device="cpu", workers=2)
+except KeyboardInterrupt:  # stay alive, as a notebook's kernel does
+    print("interrupted", flush=True)
+    input()
+"""
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.1)
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def workers_of(caller):
+    children = filter(alive, caller.children(recursive=True))
+    return [child for child in children if "--multiprocessing-fork" in child.cmdline()]
+
+
+def read_until(caller, text):
+    assert any(text in line for line in caller.stdout), f"the sweep never printed {text}"
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    monkeypatch.setenv("TASKCG_KERNEL", "0")  # compiling would take longer than these runs
+    (tmp_path / "script.py").write_text(SCRIPT)
+    callers = []
+
+    def start(*steps):
+        command = [sys.executable, tmp_path / "script.py", tmp_path, *map(str, steps)]
+        callers.append(
+            psutil.Popen(
+                command,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+            )
+        )
+        return callers[-1]
+
+    yield start
+    for caller in filter(alive, callers):
+        caller.kill()
+
+
+def test_a_sweep_trains_what_is_missing_and_survives_a_failing_run(tmp_path, capsys):
+    good, bad = [tiny(seed=0), tiny(seed=1)], tiny(seed=2, changes={"adamw_rate": 1e30})
+    with pytest.warns(UserWarning, match=f"1 of 3 runs failed:\n  {bad.name}.*diverged"):
+        first = taskcg.sweep([bad, *good, good[0]], tmp_path, "cpu")
+    printed = capsys.readouterr().out
+    assert "3 runs: 0 stored, 3 missing. Estimate:" in printed and " left" in printed
+    assert list(first.run) == [run.key for run in good] and len(first.attrs["failed"]) == 1
+    assert taskcg.load_record(good[1], tmp_path).curve == taskcg.fit(good[1], "cpu")[1].curve
+    pd.testing.assert_frame_equal(taskcg.sweep(good, tmp_path), first)
+    assert "2 runs: 2 stored, 0 missing." in capsys.readouterr().out
+    assert not workers_of(psutil.Process())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_the_caller_stops_the_workers_and_keeps_finished_runs(start, tmp_path, stop):
+    caller = start(20, ENDLESS)
+    read_until(caller, "[1/2]")
+    workers = workers_of(caller)
+    caller.send_signal(stop)
+    if stop == signal.SIGINT:
+        read_until(caller, "interrupted")
+    wait_for(lambda: not any(map(alive, workers)))
+    assert len(workers) == 2 and alive(caller) == (stop == signal.SIGINT)
+    assert [record.run["seed"] for record in Store(tmp_path).records()] == [0]
+
+
+def test_a_killed_worker_costs_no_run(start, tmp_path):
+    caller = start(20, 20, 1000)
+    read_until(caller, "[2/3]")
+    for worker in workers_of(caller):
+        worker.kill()
+    read_until(caller, "[3/3]")
+    assert caller.wait() == 0 and len(Store(tmp_path).records()) == 3
+
+
+def test_two_sweeps_share_a_folder(start, tmp_path):
+    callers = [start(*[20] * 6), start(*[20] * 8)]
+    assert [caller.wait() for caller in callers] == [0, 0]
+    assert sorted(pd.read_csv(tmp_path / "summary.csv").seed) == list(range(8))
+    assert len(list(tmp_path.glob("runs/*"))) == len(list(tmp_path.glob("checkpoints/*"))) == 8
+
+
+def test_what_is_damaged_or_absent_trains_again_on_a_given_scheduler(scheduler, tmp_path, capsys):
+    run, store, address = tiny(), Store(tmp_path), scheduler.scheduler_address
+    taskcg.sweep([run], tmp_path, scheduler=address)
+    curve, weights = store.record(run).curve, store.model(run).state_dict()
+    store.record_path(run).write_text("{")
+    with pytest.warns(UserWarning, match="damaged"):
+        taskcg.sweep([run], tmp_path, scheduler=address)
+    store.checkpoint_path(run).unlink()
+    model = taskcg.load_model(run, tmp_path, scheduler=address)
+    assert "has no checkpoint" in capsys.readouterr().out and store.record(run).curve == curve
+    torch.testing.assert_close(model.state_dict(), weights)
+
+
+def test_an_interrupt_frees_the_workers_of_a_given_scheduler(scheduler, tmp_path, monkeypatch):
+    (worker,) = scheduler.workers.values()
+
+    def interrupt(progress, workers):
+        if any(progress.shares.values()):
+            assert worker.state.executing_count == 1
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("taskcg.sweeps.progress.Progress.tick", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        taskcg.sweep(
+            [tiny(changes={"steps": ENDLESS})], tmp_path, None, scheduler.scheduler_address
+        )
+    wait_for(lambda: worker.state.executing_count == 0)
+
+
+def test_workers_started_by_hand_give_local_numbers_though_one_is_killed(tmp_path, monkeypatch):
+    def dask(folder, *arguments):
+        (tmp_path / folder).mkdir()
+        flags = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+        command = [sys.executable, "-m", "dask", *arguments, *flags]
+        process = stack.enter_context(psutil.Popen(command, cwd=tmp_path / folder))
+        stack.callback(lambda: alive(process) and process.kill())
+        return process
+
+    def advance(progress, key, share):
+        """Kill a worker once both have said that they are in the middle of a run."""
+        training.add(key)
+        if len(training) == 2 and alive(workers[0]):
+            workers[0].kill()
+
+    bench = taskcg.benchmark({"flip": lambda s: s[::-1], "chop": lambda s: s[1:]})
+    runs = [tiny(benchmark=bench, seed=seed, changes={"steps": 2500}) for seed in range(2)]
+    file, training = tmp_path / "scheduler.json", set()
+    monkeypatch.setattr(Progress, "advance", advance)
+    with ExitStack() as stack:
+        dask("scheduler", "scheduler", "--port", "0", "--scheduler-file", file)
+        wait_for(lambda: file.exists() and file.read_text().endswith("}"))
+        address = json.loads(file.read_text())["address"]
+        workers = [dask(name, "worker", address, "--nthreads", "1", "--no-nanny") for name in "ab"]
+        with Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        taskcg.sweep(runs, tmp_path / "outputs", "cpu", address)
+        assert [*map(alive, workers)] == [False, True]
+    for run in runs:
+        remote, local = taskcg.load_record(run, tmp_path / "outputs"), taskcg.fit(run, "cpu")[1]
+        assert (remote.curve, remote.evaluations) == (local.curve, local.evaluations)
+
+
+def test_a_dead_scheduler_is_named(tmp_path):
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
+        with pytest.raises(ConnectionError, match=f"no Dask scheduler answers at '{address}'"):
+            taskcg.sweep([tiny()], tmp_path, scheduler=address)
+
+
+@pytest.mark.parametrize(
+    ("device", "message"), [("gpu", "choose from auto, cpu"), ("cuda:99", "finds . GPUs")]
+)
+def test_a_device_that_is_not_there_is_named(scheduler, tmp_path, device, message):
+    for address in (None, scheduler.scheduler_address):
+        with pytest.raises(ValueError, match=message):
+            taskcg.sweep([tiny()], tmp_path, device, address)
+    assert not list(tmp_path.iterdir())
+
+
+def test_only_runs_of_one_shape_stack_and_only_on_a_gpu():
+    runs = [tiny(seed=seed) for seed in range(40)] + [tiny(style="direct")]
+    assert [len(job) for job in group(runs, on_gpu=True)] == [32, 8, 1]
+    assert [len(job) for job in group(runs, on_gpu=False)] == [1] * 41

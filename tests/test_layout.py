@@ -1,0 +1,49 @@
+"""The shape of the package, as docs/architecture.md describes it."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from helpers import CASES, ROOT
+
+PACKAGE = ROOT / "taskcg"
+LAYERS = "base model tasks splits runs training claims plots sweeps audits notebook cli".split()  # noqa: SIM905
+
+
+def layers_imported_by(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            for alias in node.names:
+                package, _, inside = f"{prefix}{alias.name}".partition(".")
+                if package == "taskcg":
+                    yield inside.partition(".")[0]
+
+
+def test_imports_point_one_way():
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        assert set(layers_imported_by(path)) <= set(LAYERS[: LAYERS.index(own) + 1]), path
+
+
+def test_a_folder_has_at_most_ten_files_and_says_its_job():
+    for folder in {path.parent for path in PACKAGE.rglob("*.py")}:
+        assert sum(path.is_file() for path in folder.iterdir()) <= 10, folder
+        assert ast.get_docstring(ast.parse((folder / "__init__.py").read_bytes())), folder
+
+
+@pytest.mark.parametrize(
+    ("arguments", "spared"),
+    [
+        (["--help"], {"torch", "numpy", "pandas", "pydantic"}),
+        (["audit", CASES / "split_k3.csv"], {"dask", "distributed", "sklearn"}),
+    ],
+)
+def test_a_command_imports_only_what_it_needs(arguments, spared):
+    code = "import sys; from taskcg.cli import main; sys.exit(main())"
+    command = [sys.executable, "-X", "importtime", "-c", code, *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "taskcg.cli" in imported and not imported & spared
