@@ -4,9 +4,9 @@ channels:
   - conda-forge
 dependencies:
   - python>=3.11
-  - charset-normalizer>=3.3
+  - beautifulsoup4>=4.13
   - cloudpickle>=3
-  - distributed>=2025.1
+  - distributed>=2025.11
   - ipywidgets>=8.1
   - jupyterlab>=4.2
   - lazy_loader>=0.4
@@ -14,6 +14,7 @@ dependencies:
   - numpy>=2
   - pandas>=2.2
   - papermill>=2.6
+  - psutil>=5.9
   - pydantic>=2.10
   - pytorch>=2.11
   - safetensors>=0.4.3

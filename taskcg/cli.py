@@ -3,6 +3,7 @@
 import argparse
 import logging
 import sys
+import warnings
 
 from taskcg.base.terminal import counted, say
 
@@ -46,7 +47,7 @@ def carry_out(options: argparse.Namespace) -> None:
     if options.command == "run":
         from taskcg.notebook.execute import run
 
-        run(options.notebooks, dict(options.parameters))
+        run(options.notebooks, options.parameters)
     elif options.command == "audit":
         from taskcg.audits.chains import audit
 
@@ -66,14 +67,16 @@ def carry_out(options: argparse.Namespace) -> None:
 def main(arguments: list[str] | None = None) -> int:
     options = parser().parse_args(arguments)
     try:
-        carry_out(options)
-    except (ValueError, OSError) as error:
-        print(f"taskcg: {error}", file=sys.stderr)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"taskcg: {text}", file=sys.stderr)
+            carry_out(options)
+    except (ValueError, OSError, MemoryError) as error:
+        print("taskcg:", str(error) or "out of memory", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         logging.getLogger("asyncio").disabled = True  # it would print the stopped cell's traceback
-        print("taskcg: stopped.", file=sys.stderr)
+        print("taskcg: stopped.", *getattr(interrupt, "__notes__", []), file=sys.stderr)
         if options.command == "run":
-            print("Finished runs are stored; run it again to go on.", file=sys.stderr)
+            print("Finished runs are stored, and long ones resume; run it again.", file=sys.stderr)
         return 130
     return 0

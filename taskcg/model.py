@@ -34,6 +34,11 @@ class Shape:
     heads: int
     layers: int
 
+    @property
+    def weights(self) -> int:
+        """How many there are, apart from the small tables and gains."""
+        return self.width * (12 * self.width * self.layers + self.vocabulary)
+
 
 class Cache:
     """One layer's keys and values so far, so that decoding reads each token once."""

@@ -12,14 +12,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from taskcg.audits import forecasts
+from taskcg.base.errors import plainly
+from taskcg.base.files import File
 from taskcg.model import POSITIONS
 from taskcg.plots.data import audit_figure
-from taskcg.splits.csv_files import File, csv_text, likeliest, load_split
+from taskcg.splits.csv_files import csv_text, likeliest, load_split
 from taskcg.splits.custom import Custom
 from taskcg.splits.measures import measure
 from taskcg.splits.split import Split
 from taskcg.tasks import own_modules
 from taskcg.tasks.coverage import gaps
+from taskcg.tasks.equivalence import Overlaps
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, without_identity
 
 EXAMPLES = 3
@@ -39,11 +42,12 @@ class Audit:
     train: Sequence[Task]
     test: Sequence[Task]
     tasks: pd.DataFrame
+    as_written: pd.DataFrame  # the same for answers cut to the block, as a model sees them
 
     @cached_property
     def forecast(self) -> pd.DataFrame:
         """A direct model's predicted accuracy on each test task, for each kind of positions."""
-        weights, tasks = forecasts.shipped().weights, forecasts.annotated(self.tasks)
+        weights, tasks = forecasts.shipped().weights, forecasts.annotated(self.as_written)
         return pd.DataFrame(
             {p: forecasts.predict(weights, tasks.assign(positions=p)) for p in POSITIONS}
         )
@@ -66,6 +70,7 @@ class Audit:
             "training_tasks": len(self.train),
             "test_tasks": len(self.test),
             "agreement": round(self.tasks.agreement.mean(), 4),
+            "twins_only_when_cut": int(self._merged_by_cutting().sum()),
             "forecast": self.forecast.mean().round(3).to_dict(),
             "forecast_error": known.errors,
             "forecast_fitted_on": known.ranges,
@@ -89,12 +94,24 @@ class Audit:
     def _share(self, chosen: pd.Series) -> str:
         return f"{chosen.sum():,} of {len(chosen):,} ({chosen.mean():.0%})"
 
+    def _merged_by_cutting(self) -> pd.Series:
+        return (self.as_written.twins > 0) & (self.tasks.twins == 0)
+
+    def _cutting(self) -> list[str]:
+        if not (merged := self._merged_by_cutting()).any():
+            return []
+        return [
+            f"A model writes answers cut to {self.bench.block} letters. Test tasks with a twin "
+            f"only after that cut: {self._share(merged)}. A larger block keeps them apart."
+        ]
+
     def _equivalence(self) -> list[str]:
         tasks = self.tasks
         top = tasks[tasks.agreement > 0].nlargest(EXAMPLES, "agreement")
         return [
             "Test tasks with a twin, a training task that gives the same answers: "
             f"{self._share(tasks.twins > 0)}.",
+            *self._cutting(),
             f"Mean agreement is {tasks.agreement.mean():.2f}. A model that only copied the closest "
             "training task would be right that often.",
             *(
@@ -159,6 +176,15 @@ class Audit:
         ]
 
 
+def measured(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> Audit:
+    """A user's modules are compared on whole answers, and the paper's as it writes them."""
+    overlaps = Overlaps(bench, [*train, *test], whole=bench.own)
+    tasks = measure(bench, train, test, overlaps)
+    cut = bench.own and overlaps.longest > bench.block
+    return Audit(bench, train, test, tasks, measure(bench, train, test) if cut else tasks)
+
+
+@plainly()
 def audit(
     split: Split | File | tuple[Sequence[Task], Sequence[Task]],
     benchmark: Benchmark | File | own_modules.Functions | None = None,
@@ -184,7 +210,6 @@ def audit(
         train, test = split.train, split.test
         bench = bench or likeliest({name for task in train + test for name in task}, seed)
         split.check(bench)
-        return Audit(bench, train, test, measure(bench, train, test))
+        return measured(bench, train, test)
     bench = bench or likeliest([], seed)
-    sides = split.tasks(bench, seed)
-    return Audit(bench, *sides, measure(bench, *sides))
+    return measured(bench, *split.tasks(bench, seed))

@@ -1,10 +1,13 @@
 """Where results go, and how to write them so that a crash never leaves half a file."""
 
+import io
+import json
 import os
 import uuid
 from pathlib import Path
 from typing import Any
 
+File = str | os.PathLike[str]
 Folder = str | os.PathLike[str] | None
 
 
@@ -55,3 +58,20 @@ def write_whole(path: Path, content: bytes, replace: bool = True) -> bool:
         return True
     finally:
         draft.unlink(missing_ok=True)
+
+
+def read_text(path: File, most_bytes: int) -> str:
+    """A file's text, as UTF-8, UTF-16 or else cp1252, with any line ending as a newline."""
+    from bs4.dammit import UnicodeDammit
+
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            data = file.read(most_bytes + 1)
+    except OSError as error:
+        raise type(error)(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > most_bytes:
+        raise ValueError(f"{path} is too large: the limit is {most_bytes >> 20} MB")
+    text = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"]).unicode_markup
+    if text is None or "\0" in text or data.startswith(b"PK\3\4"):
+        raise ValueError(f"{path} is not a text file; save it as CSV")
+    return io.StringIO(text, newline=None).read()

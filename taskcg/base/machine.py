@@ -3,12 +3,14 @@
 import platform
 import re
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
+from typing import Any
 
+import psutil
 import torch
 
 
@@ -20,7 +22,8 @@ def check_device_name(name: str | None) -> None:
 def pick_device(name: str | None = None) -> torch.device:
     """The named device. By default, CUDA if there is a GPU and else the CPU."""
     check_device_name(name)
-    gpus = torch.cuda.device_count()
+    # The count alone includes a card whose driver is too old.
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if name is None or name == "auto":
         return torch.device("cuda" if gpus else "cpu")
     device = torch.device(name)
@@ -31,14 +34,42 @@ def pick_device(name: str | None = None) -> torch.device:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """Small tensors gain little from more, and on a busy machine threads wait for each other."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+def usual_torch() -> Iterator[None]:
+    """PyTorch's own defaults, whatever an earlier cell set, and one thread.
+
+    Small tensors gain little from more threads, and results would depend on their number.
+    """
+    settings: list[tuple[Callable[[], Any], Callable[[Any], Any], Any]] = [
+        (torch.get_num_threads, torch.set_num_threads, 1),
+        (torch.get_default_dtype, torch.set_default_dtype, torch.float32),
+        (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision, "highest"),
+        (torch.is_anomaly_enabled, torch.set_anomaly_enabled, False),
+    ]
+    with ExitStack() as stack:
+        for get, put, usual in settings:
+            with suppress(RuntimeError):  # the precision cannot be read if it was set per backend
+                if (theirs := get()) != usual:
+                    stack.callback(put, theirs)
+                    put(usual)
+        if torch.get_default_device().type != "cpu":
+            stack.enter_context(torch.device("cpu"))
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        for device in ("cpu", "cuda"):
+            if torch.is_autocast_enabled(device):
+                stack.enter_context(torch.autocast(device, enabled=False))
         yield
-    finally:
-        torch.set_num_threads(threads)
+
+
+def memory() -> int:
+    """The most bytes that this process may use: the machine's, or less under a cap."""
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError, ValueError):  # a container's, which is "max" if there is none
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
+    process = psutil.Process()
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        limits.append(cap - process.memory_info().vms)
+    return min(limits)
 
 
 def describe(device: torch.device) -> str:

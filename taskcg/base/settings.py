@@ -1,6 +1,5 @@
 """The base of every validated record of settings."""
 
-import difflib
 import hashlib
 import json
 from collections.abc import Iterable
@@ -8,37 +7,45 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from taskcg.base.errors import plainly, unknown
+
 
 class Settings(BaseModel):
     """Frozen, and strict about names: a misspelled setting is an error."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    @plainly()
     def __init__(self, /, **given: Any) -> None:
         try:
-            super().__init__(**given)
+            super().__init__(**{name: plain_data(value) for name, value in given.items()})
         except ValidationError as error:
-            raise ValueError(explain(error)) from None
+            raise ValueError(explain(error, type(self).model_fields)) from None
 
 
-def explain(error: ValidationError) -> str:
+def plain_data(value: Any) -> Any:
+    """NumPy's and PyTorch's numbers and arrays as Python's, in a dictionary's values too."""
+    if isinstance(value, dict):
+        return {name: plain_data(item) for name, item in value.items()}
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def explain(error: ValidationError, known: Iterable[str] = ()) -> str:
     """Pydantic's complaints in a line each."""
     lines = []
     for problem in error.errors():
         if problem["type"] == "default_factory_not_called":  # it only follows from another
             continue
         message = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] != "value_error" and problem["loc"]:
-            message = f"{problem['loc'][0]} = {problem['input']!r:.80}: {message}"
+        name = ".".join(map(str, problem["loc"]))
+        if problem["type"] == "missing":
+            message = f"{name} is missing"
+        elif problem["type"] == "extra_forbidden":
+            message = str(unknown("setting", name, known))
+        elif problem["type"] != "value_error" and name:
+            message = f"{name} = {problem['input']!r:.80}: {message}"
         lines.append(message)
     return "\n".join(lines)
-
-
-def unknown(kind: str, name: str, known: Iterable[str], nearest: bool = False) -> ValueError:
-    known = list(known)
-    close = difflib.get_close_matches(name, known, n=1, cutoff=0 if nearest else 0.6)
-    hint = f" Did you mean {close[0]}?" if close else ""
-    return ValueError(f"unknown {kind} {name!r}.{hint} Choose from {', '.join(known)}.")
 
 
 def digest(value: object) -> str:

@@ -6,8 +6,9 @@ import sys
 
 def say(text: str) -> None:
     """Print a line. If the reader has gone, as `head` does, the work goes on in silence."""
+    code = getattr(sys.stdout, "encoding", None) or "utf-8"  # it may lack some of our characters
     try:
-        print(text.removesuffix("\n"), flush=True)
+        print(text.removesuffix("\n").encode(code, "backslashreplace").decode(code), flush=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

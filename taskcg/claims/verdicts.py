@@ -1,9 +1,14 @@
 """A verdict on each of the paper's claims, from whatever runs are stored."""
 
+import warnings
+from collections.abc import Iterable
+
 import numpy as np
 import pandas as pd
 
+from taskcg.base.errors import plainly
 from taskcg.base.files import Folder
+from taskcg.base.settings import plain_data
 from taskcg.claims.bootstrap import Evidence
 from taskcg.claims.rules import CLAIMS, Cell
 from taskcg.runs.store import load_records
@@ -68,8 +73,9 @@ def judge(evidence: Evidence) -> tuple[pd.DataFrame, pd.DataFrame]:
     )
 
 
+@plainly()
 def verdicts(
-    profile: str = "fast", seeds: list[int] | None = None, outputs: Folder = None
+    profile: str = "fast", seeds: Iterable[int] | int | None = None, outputs: Folder = None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A table of the claims, and a table of the cells behind them. Nothing is trained.
 
@@ -80,4 +86,12 @@ def verdicts(
         for record in load_records(outputs, profile)
         if record.run["benchmark"] in BENCHMARKS and not record.run["changes"]
     ]
-    return judge(Evidence.of(r for r in records if seeds is None or r.run["seed"] in seeds))
+    if seeds is not None:
+        given = plain_data(seeds)
+        wanted = set(map(plain_data, given if isinstance(given, Iterable) else [given]))
+        if not all(isinstance(seed, int | float) for seed in wanted):
+            raise ValueError(f"seeds must list whole numbers, not {seeds!r}")
+        if records and wanted.isdisjoint(record.run["seed"] for record in records):
+            warnings.warn(f"no {profile} run has one of the seeds {sorted(wanted)}", stacklevel=3)
+        records = [record for record in records if record.run["seed"] in wanted]
+    return judge(Evidence.of(records))

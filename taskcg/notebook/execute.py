@@ -3,11 +3,14 @@
 import json
 import logging
 from pathlib import Path
+from typing import Any
 
 import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
 
+from taskcg.base.errors import unknown
 from taskcg.base.files import outputs_folder, project_folder
-from taskcg.base.settings import unknown
 from taskcg.base.terminal import say
 from taskcg.notebook import parameters
 
@@ -36,7 +39,10 @@ def find_notebooks(names: list[str]) -> list[Path]:
 
 
 def parameter_names(notebook: Path) -> list[str]:
-    cells = json.loads(notebook.read_bytes())["cells"]
+    try:
+        cells = json.loads(notebook.read_bytes())["cells"]
+    except (ValueError, KeyError, TypeError):
+        raise ValueError(f"{notebook} is not a notebook") from None
     tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", []))
     return [name for cell in tagged for name in parameters.assigned("".join(cell["source"]))]
 
@@ -49,9 +55,35 @@ class PrintedLines(logging.Handler):
             say(record.getMessage())
 
 
-def run(names: list[str], given: dict[str, str]) -> None:
+class OwnKernel(AsyncKernelManager):
+    """Starts this Python, whichever kernels are registered and whichever a notebook names."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
+
+
+def joined(pairs: list[tuple[str, str]]) -> dict[str, str]:
+    """The parameters by name. A list that is given in several parts has all of them.
+
+    >>> joined([("seeds", "1"), ("ks", "2"), ("seeds", "[3, 4]")])
+    {'seeds': '1,3, 4', 'ks': '2'}
+    """
+    given: dict[str, str] = {}
+    for name, value in pairs:
+        if given.get(name, value) != value:
+            if name in ("profile", "outputs", "device", "scheduler"):
+                raise ValueError(f"{name} is given twice, as {given[name]} and {value}; give one")
+            value = ",".join(part.strip("[]() ") for part in (given[name], value))
+        given[name] = value
+    return given
+
+
+def run(names: list[str], pairs: list[tuple[str, str]]) -> None:
     """Run notebooks, giving each the parameters that it has."""
-    notebooks = {path: parameter_names(path) for path in find_notebooks(names)}
+    given, notebooks = (
+        joined(pairs),
+        {path: parameter_names(path) for path in find_notebooks(names)},
+    )
     known = dict.fromkeys(name for names in notebooks.values() for name in names)
     for name in given.keys() - known.keys():
         raise unknown("parameter", name, known)
@@ -65,7 +97,13 @@ def run(names: list[str], given: dict[str, str]) -> None:
         values = {name: value for name, value in given.items() if name in accepted}
         try:
             papermill.execute_notebook(
-                path, executed / path.name, values, progress_bar=False, log_output=True
+                path,
+                executed / path.name,
+                values,
+                kernel_name="python3",
+                kernel_manager_class=OwnKernel,
+                progress_bar=False,
+                log_output=True,
             )
         except papermill.PapermillExecutionError as error:
             raise ValueError(f"{error.ename}: {error.evalue}") from error

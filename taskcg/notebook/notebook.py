@@ -10,10 +10,12 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
+from taskcg.base.errors import plainly
 from taskcg.base.files import outputs_folder, write_whole
 from taskcg.base.settings import digest
 from taskcg.notebook import parameters
 from taskcg.notebook.parameters import Choices
+from taskcg.plots.style import plain
 from taskcg.runs.recipes import DEPARTURES, PROFILES
 from taskcg.sweeps import cluster
 
@@ -43,9 +45,11 @@ class Notebook:
 
     Make it in the cell after the parameters, from `globals()`. The keywords are the notebook's
     own axes, each with the values that its list may hold. An axis named in `optional` may also be
-    None or empty, and then becomes an empty list.
+    None or empty, and then becomes an empty list. `given` names the parameters that are not
+    left at their defaults.
     """
 
+    @plainly()
     def __init__(
         self,
         name: str,
@@ -55,8 +59,8 @@ class Notebook:
         **axes: Choices,
     ) -> None:
         self.axes, self.optional = {"seeds": SEEDS, **axes}, optional
-        given = parameters.injected(namespace.get("In", []))
-        values = self.clean(namespace)
+        history = namespace.get("In", [])
+        injected, values = parameters.injected(history), self.clean(namespace)
         self.values = json.loads(json.dumps(values, default=repr))  # users' modules are no JSON
         places = {place: parameters.optional(namespace.get(place)) for place in PLACES}
         cluster.check(places["device"], places["scheduler"])
@@ -64,14 +68,19 @@ class Notebook:
         namespace.update(values, **places)
 
         self.name, self.folder, self.written = name, self.outputs / "figures", list[Path]()
-        # A notebook with no record takes the first values that papermill did not set.
-        defaults = defaults_of(name, self.folder) or (self.values if given <= {*PLACES} else {})
-        self.usual = self.values.items() <= defaults.items()
+        defaults = defaults_of(name, self.folder)
+        if not defaults:  # someone's own notebook, drawing for the first time
+            with suppress(ValueError):
+                defaults = self.clean(parameters.literals(history[-3])) if injected else self.values
+        changed = {name for name, value in self.values.items() if defaults.get(name) != value}
+        self.usual, self.given = not changed, changed | injected
         if not self.usual:
             self.folder = self.outputs / "custom" / f"{name}-{digest(self.values)[:8]}"
         self.departures = DEPARTURES[self.values["profile"]]
 
     def clean(self, values: dict[str, Any]) -> dict[str, Any]:
+        for name in {"profile", *self.axes} - values.keys():
+            raise ValueError(f"the parameter {name} is missing; has its cell run, with that name?")
         lists = {
             name: parameters.several(name, values[name], choices, name in self.optional)
             for name, choices in self.axes.items()
@@ -94,7 +103,8 @@ class Notebook:
         """
         if isinstance(item, Figure):
             picture = io.BytesIO()
-            item.savefig(picture, format="png", dpi=130, metadata={"Software": None})
+            with plain():
+                item.savefig(picture, format="png", dpi=130, metadata={"Software": None})
             file, content = f"{name}.png", picture.getvalue()
         else:
             named = any(item.index.names)

@@ -3,12 +3,15 @@
 Papermill hands over `-p seeds 0,1` and `-p seeds "[0, 1]"` as strings, and a YAML file as lists.
 """
 
+import ast
+import os
 import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from taskcg.base.settings import unknown
+from taskcg.base.errors import unknown
+from taskcg.base.settings import plain_data
 from taskcg.model import POSITIONS, SCHEMES
 from taskcg.tasks.modules import BENCHMARKS, Benchmark
 from taskcg.tasks.own_modules import benchmark
@@ -16,6 +19,8 @@ from taskcg.tasks.own_modules import benchmark
 Choices = Collection[Any] | type[float]  # float stands for any share from 0 to below 1
 NOTHING = ("", "none", "null")
 MOST_VALUES = 10_000
+# In a list: a built-in name, or all up to the end of a path (which may hold spaces), or any word.
+BENCHMARK = rf"(?i)['\"]?(?:{'|'.join(BENCHMARKS)}|[^\s,;].*?\.py|[^\s,;]+)['\"]?(?![^\s,;])"
 
 
 def optional(value: Any) -> str | None:
@@ -77,12 +82,17 @@ def several(name: str, value: Any, choices: Choices, may_be_empty: bool = False)
     >>> [several("seeds", value, range(9)) for value in (7, "0,1", "[0, 1]", [0, 1], "2-4")]
     [[7], [0, 1], [0, 1], [0, 1], [2, 3, 4]]
     """
+    value = plain_data(value)
     if isinstance(value, str):
-        value = re.findall(r"[^\s,;]+", value.strip().strip("[]()"))
+        whole = choices is BENCHMARKS and os.path.isfile(unquoted(value))  # noqa: PTH113
+        pattern = BENCHMARK if choices is BENCHMARKS else r"[^\s,;]+"
+        value = [value] if whole else re.findall(pattern, value.strip().strip("[]()"))
     values: list[Any] = []
     for item in value if isinstance(value, Iterable) else [value]:
         span = re.fullmatch(r"(\d+)-(\d+)", str(item))
-        if span and 0 <= int(span[2]) - int(span[1]) < MOST_VALUES:
+        if span and not 0 <= int(span[2]) - int(span[1]) < MOST_VALUES:
+            raise ValueError(f"{name} cannot be {item}; a range has 1 to {MOST_VALUES:,} values")
+        if span:
             values += range(int(span[1]), int(span[2]) + 1)
         else:
             values.append(item)
@@ -111,3 +121,12 @@ def injected(history: Sequence[str]) -> set[str]:
         if name not in known:
             raise unknown("parameter", name, known)
     return set(given)
+
+
+def literals(cell: str) -> dict[str, Any]:
+    """The values that a cell assigns, as far as they are written out."""
+    found = {}
+    for line in ast.parse(cell).body:
+        with suppress(AttributeError, ValueError):
+            found[line.targets[0].id] = ast.literal_eval(line.value)  # type: ignore[attr-defined]
+    return found

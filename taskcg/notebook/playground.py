@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from taskcg.audits.chains import measured
+from taskcg.base.errors import plainly
 from taskcg.base.files import Folder
+from taskcg.base.machine import usual_torch
 from taskcg.plots.style import words
 from taskcg.runs.run import Run
-from taskcg.splits.measures import measure
 from taskcg.sweeps.sweep import load_model
 from taskcg.tasks.letters import spell
 from taskcg.tasks.modules import Task
@@ -31,6 +33,8 @@ class Playground:
         self.bench, (self.train, self.test) = runs[0].bench, runs[0].tasks()
         self._history = cache(self._look_up)  # typing an input leaves the task as it is
 
+    @plainly()
+    @usual_torch()
     def compare(self, task: Task, *inputs: str) -> str:
         """The true steps beside what each model writes, and what training showed of the task."""
         task, columns = tuple(task), {}
@@ -51,7 +55,7 @@ class Playground:
     def _look_up(self, task: Task) -> str:
         if task in self.train:
             return "This task was in training."
-        (row,) = measure(self.bench, self.train, [task]).itertuples()
+        (row,) = measured(self.bench, self.train, [task]).tasks.itertuples()
         closest = " ".join(row.closest)
         if row.twins:
             return f"This task was not in training, but its twin '{closest}' was."

@@ -3,7 +3,7 @@
 from taskcg.plots.data import coverage_maps
 from taskcg.plots.ideas import three_ideas
 from taskcg.plots.scores import accuracy, heat_maps, learning_curve, means, right_answers
-from taskcg.plots.style import look, panels
+from taskcg.plots.style import look, panels, plain
 
 __all__ = [
     "accuracy",
@@ -13,6 +13,7 @@ __all__ = [
     "look",
     "means",
     "panels",
+    "plain",
     "right_answers",
     "three_ideas",
 ]

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from taskcg.plots.style import COLOURS
+from taskcg.plots.style import COLOURS, plain, subplots
 from taskcg.tasks.coverage import coverage_counts, gaps
 from taskcg.tasks.modules import IDENTITY, Benchmark, Task
 
@@ -46,6 +45,7 @@ def draw_coverage(
         draw_counts(axes, *(t.drop(index=idle, columns=idle, errors="ignore") for t in tables))
 
 
+@plain()
 def coverage_maps(
     bench: Benchmark,
     splits: Mapping[str, tuple[Sequence[Task], Sequence[Task]]],
@@ -54,7 +54,7 @@ def coverage_maps(
 ) -> Figure:
     """A column for each named (train, test): its modules by slot, and its adjacent pairs."""
     inches = (max(7.5, 1.35 * len(splits) + 0.8), 4 if len(splits) > 4 else 5.8)
-    figure, grid = plt.subplots(2, len(splits), figsize=inches, squeeze=False, layout="constrained")
+    figure, grid = subplots(2, len(splits), inches)
     for column, (pair, (name, sides)) in enumerate(zip(grid.T, splits.items(), strict=True)):
         draw_coverage(pair, bench, *sides)
         pair[0].set_title(name, fontsize=10)
@@ -66,10 +66,11 @@ def coverage_maps(
     return figure
 
 
+@plain()
 def audit_figure(
     bench: Benchmark, train: Sequence[Task], test: Sequence[Task], tasks: pd.DataFrame
 ) -> Figure:
-    figure, (left, *maps) = plt.subplots(1, 3, figsize=(10.5, 3.7), layout="constrained")
+    figure, [(left, *maps)] = subplots(1, 3, (10.5, 3.7))
     twins = tasks.twins > 0
     left.hist(tasks.agreement[~twins], np.linspace(0, 1, 11), color="0.6", edgecolor="white")
     left.bar(1.15, twins.sum(), width=0.1, color=COLOURS["direct"])

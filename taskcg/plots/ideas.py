@@ -1,11 +1,10 @@
 """The paper's three ideas in one picture, with every string computed by the modules."""
 
-from matplotlib import pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taskcg.plots.data import draw_counts
-from taskcg.plots.style import COLOURS
+from taskcg.plots.style import COLOURS, plain, subplots
 from taskcg.splits.paper import Systematic
 from taskcg.tasks.coverage import coverage_counts, gaps
 from taskcg.tasks.modules import IDENTITY, Task, built_in
@@ -25,9 +24,10 @@ def draw_chain(axes: Axes, x: float, heading: str, task: Task, word: str, colour
     axes.set_axis_off()
 
 
+@plain()
 def three_ideas() -> Figure:
     """Composition, equivalence and coverage, as in the paper's Figure 1."""
-    figure, (left, middle, right) = plt.subplots(1, 3, figsize=(10.5, 3.9), layout="constrained")
+    figure, [(left, middle, right)] = subplots(1, 3, (10.5, 3.9))
     draw_chain(left, 0.5, "one task", ("sort", "shift", "filter"), "thrown", COLOURS["steps"])
     left.set_title("Composition:\na task chains known modules", fontsize=11)
 

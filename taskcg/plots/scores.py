@@ -6,13 +6,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import pyplot as plt
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from taskcg.plots.style import COLOURS, LEVEL, MARKERS, look, models_in, panels, provenance, words
+from taskcg.plots.style import (
+    COLOURS,
+    LEVEL,
+    MARKERS,
+    look,
+    models_in,
+    panels,
+    plain,
+    provenance,
+    subplots,
+    words,
+)
 from taskcg.runs.records import Record
 
 
@@ -35,6 +45,7 @@ def spacing(ticks: list[Any], to_scale: bool) -> list[float]:
     return [(tick - ticks[0]) / (ticks[-1] - ticks[0]) * (len(ticks) - 1) for tick in ticks]
 
 
+@plain()
 def accuracy(
     results: pd.DataFrame,
     x: str,
@@ -91,14 +102,13 @@ def accuracy(
     return figure
 
 
+@plain()
 def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
     """For each benchmark and model, mean `full` by training k and test k. Underfit is blank."""
     scores = means(results, ["benchmark", "style", "positions", "k"], across="eval_k")
     names, models = results.benchmark.unique(), models_in(results)
     inches = (max(6.5, 2.7 * len(models) + 0.6), 2.6 * len(names) + 0.8)
-    figure, grid = plt.subplots(
-        len(names), len(models), figsize=inches, squeeze=False, layout="constrained"
-    )
+    figure, grid = subplots(len(names), len(models), inches)
     for axes, (name, model) in zip(grid.flat, product(names, models), strict=True):
         part = scores[scores.index.droplevel("k") == (name, *model)].droplevel([0, 1, 2])
         part = part.reindex(sorted(results.k.unique()))
@@ -117,6 +127,7 @@ def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
     return figure
 
 
+@plain()
 def right_answers(
     results: pd.DataFrame,
     x: str,
@@ -152,11 +163,12 @@ def right_answers(
     return figure
 
 
+@plain()
 def learning_curve(record: Record) -> Figure:
     """The loss, and accuracy on training tasks and on unseen tasks, while one model trained."""
     curve = pd.DataFrame(point.model_dump() for point in record.curve)
     run, colour = record.run, COLOURS[record.run["style"]]
-    figure, (left, right) = plt.subplots(1, 2, figsize=(8.2, 3.2), layout="constrained")
+    figure, [(left, right)] = subplots(1, 2, (8.2, 3.2))
     left.plot(curve.step, curve.loss, color=colour, marker="o", ms=4)
     left.set(ylabel="loss (nats per token)", ylim=(0, None))
     right.plot(curve.step, curve.seen, color="0.7", lw=4, label="training tasks")

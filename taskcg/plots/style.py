@@ -1,6 +1,7 @@
 """One look for every figure: a colour for each style, and a line type for each position scheme."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
 
@@ -32,10 +33,32 @@ WORDS = {
 }
 
 
+@contextmanager
+def plain() -> Iterator[None]:
+    """Matplotlib's default style within this block, whatever an earlier cell chose."""
+    with plt.style.context("default"):
+        yield
+
+
+class Sheet(Figure):
+    """A figure that keeps that style later on, since ticks and margins are made as it is shown."""
+
+    draw = plain()(Figure.draw)
+    legend = plain()(Figure.legend)
+    savefig = plain()(Figure.savefig)
+
+
+def subplots(rows: int, columns: int, inches: tuple[float, float]) -> tuple[Figure, Any]:
+    """A figure, and its axes as an array [rows, columns]."""
+    options: dict[str, Any] = {"squeeze": False, "layout": "constrained", "FigureClass": Sheet}
+    return plt.subplots(rows, columns, figsize=inches, **options)
+
+
 def words(value: object) -> str:
     return WORDS.get(str(value), str(value).replace("_", " "))
 
 
+@plain()
 def panels(
     results: pd.DataFrame, rows: str | None = None, columns: str | None = None, *, title: str = ""
 ) -> tuple[Figure, list[tuple[Axes, pd.DataFrame]]]:
@@ -47,7 +70,7 @@ def panels(
 
     height, width = (results[name].nunique() if name else 1 for name in (rows, columns))
     inches = (max(6.5, 3.8 * width + 0.6), 2.7 * height + 1.2)
-    figure, grid = plt.subplots(height, width, figsize=inches, squeeze=False, layout="constrained")
+    figure, grid = subplots(height, width, inches)
     figure.suptitle(f"{title}\n{provenance(results)}".strip(), fontsize=11)
     cells = []
     for line, (row_title, row) in zip(grid, parts(results, rows), strict=True):

@@ -7,8 +7,9 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from taskcg.base.settings import Settings
 
-Profile = Literal["tiny", "fast", "paper"]
+Profile = Literal["tiny", "fast", "thorough", "paper"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
+MOST_WEIGHTS, MOST_LAYERS = 2 * 10**9, 1000
 
 
 class Recipe(Settings):
@@ -24,7 +25,7 @@ class Recipe(Settings):
     embedding_std: PositiveFloat = 0.02
     matrix_std: PositiveFloat = 0.02
 
-    steps: PositiveInt = 19_600  # 100 epochs of 196 batches
+    steps: int = Field(default=19_600, gt=0, le=10**9)  # 100 epochs of 196 batches
     batch: PositiveInt = 512
     examples: PositiveInt | None = 100_000  # None: fresh inputs at every step
     curriculum: NonNegativeInt = 0  # steps until all training tasks are in use
@@ -52,7 +53,23 @@ class Recipe(Settings):
             raise ValueError(f"width {self.width} is not a multiple of heads = {self.heads}")
         if self.curriculum and self.examples:
             raise ValueError("a curriculum needs fresh inputs: set examples to None")
+        if (weights := 12 * self.layers * self.width**2) > MOST_WEIGHTS:
+            raise ValueError(
+                f"width = {self.width} and layers = {self.layers} make {weights:,} weights; "
+                f"the limit is {MOST_WEIGHTS:,}"
+            )
+        if self.layers > MOST_LAYERS:
+            raise ValueError(f"layers = {self.layers}, but the limit is {MOST_LAYERS:,}")
         return self
+
+    def idle(self) -> dict[str, str]:
+        """The settings that do nothing in this recipe, each with the reason."""
+        found: dict[str, str] = {}
+        if self.optimiser != "muon":
+            found |= dict.fromkeys(["muon_rate", "momentum"], f"the optimiser is {self.optimiser}")
+        if self.schedule != "linear":
+            found["falling"] = f"the schedule is {self.schedule}"
+        return found
 
 
 class Row(NamedTuple):
@@ -67,7 +84,7 @@ class Row(NamedTuple):
 # docs/method.md shows this as a table, with the reason for each departure from the paper.
 # fmt: off
 TABLE = [
-    Row("tiny fast", "", {
+    Row("tiny fast thorough", "", {
         "width": 64, "heads": 4, "embedding_std": 0.03, "batch": 64, "examples": None, "retries": 1,
         "optimiser": "muon", "muon_rate": 0.006, "adamw_rate": 0.015, "warmup": 20,
         "schedule": "linear", "mixed_precision": True,
@@ -84,16 +101,20 @@ TABLE = [
     Row("fast", "uniform steps", {
         "embedding_std": 0.1, "matrix_std": 0.06, "steps": 2000, "batch": 32, "optimiser": "adamw",
         "adamw_rate": 0.004, "warmup": 50, "falling": 0.5}),
-    Row("fast", "diverse direct", {
+    Row("fast thorough", "diverse direct", {
         "embedding_std": 0.02, "matrix_std": 0.01, "steps": 7000, "adamw_rate": 0.02,
         "weight_decay": 0.15, "per_task": 8}),
-    Row("fast", "diverse steps", {"steps": 3500}),
+    Row("fast thorough", "diverse steps", {"steps": 3500}),
+    Row("thorough", "diverse", {"width": 96, "heads": 3}),
 ]
 # fmt: on
+# Where `fast` fits already, a `thorough` run is the `fast` run, and one record counts for both.
+SAME_AS: dict[tuple[str, str], Profile] = {("thorough", "uniform"): "fast"}
 DEPARTURES = {
     "tiny": "Profile tiny: a dry run with toy models, which fit nothing and show nothing.",
     "fast": "Profile fast: the paper's data, loss and scores, with narrower models, fewer and "
     "smaller batches, fresh inputs, and Muon for most models (docs/method.md).",
+    "thorough": "Profile thorough: as fast, but with wider models on diverse (docs/method.md).",
     "paper": "Profile paper: the model and training of the paper's A.4 and A.5.",
 }
 

@@ -1,17 +1,20 @@
 """What is kept of a finished run. docs/stored-runs.md describes the format."""
 
 import string
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, NonNegativeInt, model_validator
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
 
+from taskcg.base.errors import plainly
 from taskcg.splits.split import split_name
-from taskcg.tasks.modules import BENCHMARKS, Task
+from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, built_in
+from taskcg.tasks.prompts import Style
 
 FORMAT = 1
 DIGITS = string.digits + string.ascii_letters
+Share = Annotated[float, Field(ge=0, le=1)]
 Kind = Literal["right", "wrong", "erased", "shortcut"]
 
 
@@ -58,10 +61,13 @@ class Evaluation(Stored):
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
-        rows = zip(self.tasks.split(), self.full, self.final, self.examples, strict=True)
+        tasks = zip(self.tasks.split(), self.full, self.final, self.examples, strict=True)
+        by_length = (self.novel_final_by_length, self.novel_by_length, self.final_by_length)
+        lengths = zip(*by_length, self.examples_by_length, strict=True)
         if not (
-            all(full <= final <= examples for _, full, final, examples in rows)
-            and sum(self.examples) == sum(self.examples_by_length) > 0
+            all(full <= final <= examples > 0 for _, full, final, examples in tasks)
+            and all(both <= min(a, b) and a + b - both <= n for both, a, b, n in lengths)
+            and sum(self.examples) == sum(self.examples_by_length) >= self.commonest > 0
             and sum(self.final) == sum(self.final_by_length)
             and sum(self.final) == sum(self.full) + self.shortcuts + self.erased
         ):
@@ -85,16 +91,37 @@ class Evaluation(Stored):
 class Point(Stored):
     """One point of a learning curve."""
 
-    step: int
+    step: PositiveInt
     loss: float
-    seen: float
-    test: float
+    seen: Share
+    test: Share
 
 
 class Attempt(Stored):
-    steps: int
-    seen: float
-    seconds: float
+    steps: PositiveInt
+    seen: Share
+    seconds: float = Field(ge=0)
+
+
+class SplitSettings(Stored):
+    kind: str
+    k: int
+    slots: int
+    n: int | None = None
+    threshold: float | None = None
+
+
+class RunSettings(Stored):
+    """What any record's `run` has. A later release may add settings, and values of these."""
+
+    benchmark: str
+    split: SplitSettings
+    style: Style
+    positions: str
+    seed: int
+    profile: str
+    changes: dict[str, Any]
+    experiment: str
 
 
 class Record(Stored):
@@ -109,7 +136,7 @@ class Record(Stored):
     shape: dict[str, Any]
     modules: list[str]
     behaviour: str | None = None
-    train_tasks: int
+    train_tasks: PositiveInt
     underfit: bool
     attempts: list[Attempt]  # the scores and the curve are those of the last
     curve: list[Point]
@@ -124,12 +151,27 @@ class Record(Stored):
         return f"<record of {self.name}>"
 
     @model_validator(mode="after")
-    def _has_its_own_scores(self) -> Self:
-        try:
-            self.rows()
-            self.evaluations[self.run["split"]["k"]]
-        except (KeyError, IndexError, TypeError) as missing:
-            raise ValueError(f"a part is missing: {missing}") from None
+    def _agrees_with_itself(self) -> Self:
+        run = RunSettings.model_validate(self.run, strict=True)
+        if name_of(self.run) != self.name:
+            raise ValueError(f"its settings are those of {name_of(self.run)}")
+        if not (self.attempts and self.curve and run.split.k in self.evaluations):
+            raise ValueError("its scores are missing")
+        bench = built_in(run.benchmark) if run.benchmark in BENCHMARKS else None
+        names, digits = list(bench.names if bench else self.modules), DIGITS[: len(self.modules)]
+        for counts in self.evaluations.values():
+            fit = set(map(len, counts.tasks.split())) == {run.split.slots}
+            if not (fit and names == self.modules and set(counts.tasks) <= {" ", *digits}):
+                raise ValueError("its tasks do not fit its modules and slots")
+        sizes = {name: self.recipe.get(name) for name in ("width", "heads", "layers")}
+        steps = [attempt.steps / 2**n for n, attempt in enumerate(self.attempts)]
+        if not (
+            (sizes | {"positions": run.positions}).items() <= self.shape.items()
+            and steps == [self.recipe.get("steps")] * len(steps)
+        ):
+            raise ValueError("its model or its steps are not those of its recipe")
+        if self.underfit != (self.seen < (bench or Benchmark).fitted_from):
+            raise ValueError(f"underfit is {self.underfit}, but seen is {self.seen}")
         return self
 
     @property
@@ -159,6 +201,7 @@ class Record(Stored):
         }
         return [settings | {"eval_k": k} | e.scores() for k, e in sorted(self.evaluations.items())]
 
+    @plainly()
     def by_task(self, k: int | None = None) -> pd.DataFrame:
         """`full` and `final` for each test task, or for each task scored at another `k`."""
         k = self.run["split"]["k"] if k is None else k

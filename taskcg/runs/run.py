@@ -1,5 +1,6 @@
 """A run: everything that decides one trained model and its scores."""
 
+import warnings
 from functools import lru_cache
 from typing import Any, Self
 
@@ -13,10 +14,11 @@ from pydantic import (
 )
 
 from taskcg.base.chance import spread, stream
-from taskcg.base.machine import one_thread
-from taskcg.base.settings import Settings, digest, unknown
+from taskcg.base.errors import unknown
+from taskcg.base.machine import usual_torch
+from taskcg.base.settings import Settings, digest
 from taskcg.model import SCHEMES, Shape
-from taskcg.runs.recipes import Profile, Recipe, settings_for
+from taskcg.runs.recipes import SAME_AS, Profile, Recipe, settings_for
 from taskcg.runs.records import name_of
 from taskcg.splits.split import KINDS, Split
 from taskcg.tasks.letters import ALPHABET, draw_inputs
@@ -39,7 +41,7 @@ def behaviour(bench: Benchmark) -> str:
 
 
 @lru_cache(maxsize=4096)
-@one_thread()
+@usual_torch()
 def own_behaviour(bench: Benchmark, split: Split, seed: int) -> str:
     """The same for users' modules, on examples of the split: they need not accept every string."""
     rng, (train, test) = stream(0, "probes"), split.tasks(bench, seed)
@@ -118,9 +120,7 @@ class Run(Settings):
     def _known_settings(cls, changes: dict[str, Any]) -> dict[str, Any]:
         if strange := sorted(changes.keys() - Recipe.model_fields.keys()):
             raise ValueError(f"a recipe has no {strange}; it has {', '.join(Recipe.model_fields)}")
-        return {
-            name: getattr(value, "item", lambda v=value: v)() for name, value in changes.items()
-        }
+        return changes
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
@@ -142,9 +142,14 @@ class Run(Settings):
         return own_behaviour(bench, self.split, self.seed) if bench.own else behaviour(bench)
 
     @property
+    def stored_profile(self) -> Profile:
+        """The profile in its name and its record."""
+        return SAME_AS.get((self.profile, self.bench.recipes), self.profile)
+
+    @property
     def recipe(self) -> Recipe:
         kind, orders = f"{self.bench.recipes} {self.style}", self.split.orders(self.bench)
-        return Recipe(**settings_for(self.profile, kind, orders) | self.changes)
+        return Recipe(**settings_for(self.stored_profile, kind, orders) | self.changes)
 
     @property
     def prompts(self) -> Prompts:
@@ -163,7 +168,12 @@ class Run(Settings):
     @property
     def name(self) -> str:
         settings = self.model_dump(exclude={"split": {"train", "test"}})
-        return name_of(settings)
+        return name_of(settings | {"profile": self.stored_profile})
+
+    @property
+    def stored_settings(self) -> dict[str, Any]:
+        """The run as plain data, as its record holds it."""
+        return self.model_dump(mode="json") | {"profile": self.stored_profile}
 
     @property
     def key(self) -> str:
@@ -171,3 +181,8 @@ class Run(Settings):
         recipe = self.recipe.model_dump(exclude_defaults=True)
         data = self.behaviour, task_digest(self.bench, self.split, self.seed)
         return digest([METHOD, self.name, recipe, *data])
+
+    def warn_of_idle_changes(self) -> None:
+        for name, reason in self.recipe.idle().items():
+            if name in self.changes:
+                warnings.warn(f"changing {name} does nothing, since {reason}", stacklevel=2)

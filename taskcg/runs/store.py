@@ -4,40 +4,28 @@ import json
 import os
 import uuid
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import safetensors.torch
-from safetensors import SafetensorError, safe_open
+from pydantic import ValidationError
 
+from taskcg.base.errors import plainly, unknown
 from taskcg.base.files import Folder, as_text, outputs_folder, write_whole
-from taskcg.base.settings import digest
-from taskcg.model import Shape, Transformer
-from taskcg.runs.recipes import Recipe
+from taskcg.base.settings import digest, explain
+from taskcg.model import Transformer
+from taskcg.runs.checkpoints import Saved, read_checkpoint, read_state
+from taskcg.runs.recipes import PROFILES, SAME_AS, Recipe
 from taskcg.runs.records import FORMAT, Record, table
 from taskcg.runs.run import METHOD, Run
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, built_in
 
+T = TypeVar("T")
+
 
 class NewerFormatError(RuntimeError):
     """A record that a later release wrote. It is not damaged, and must be left alone."""
-
-
-def checkpoint_bytes(model: Transformer) -> bytes:
-    weights = {name: weight.detach().cpu().clone() for name, weight in model.state_dict().items()}
-    about = {"format": FORMAT, "shape": asdict(model.shape)}
-    return safetensors.torch.save(weights, metadata={"taskcg": json.dumps(about)})
-
-
-def read_checkpoint(path: Path) -> Transformer:
-    with safe_open(path, framework="pt") as file:
-        about = json.loads(file.metadata()["taskcg"])
-    model = Transformer(Shape(**about["shape"]))
-    model.load_state_dict(safetensors.torch.load(path.read_bytes()))
-    return model
 
 
 def record_bytes(record: Record) -> bytes:
@@ -51,7 +39,10 @@ def read_record(path: Path) -> Record:
     data = json.loads(path.read_bytes())
     if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise NewerFormatError(f"{path} has format {data['format']}: upgrade taskcg to open it")
-    return Record.model_validate(data)
+    try:
+        return Record.model_validate(data)
+    except ValidationError as error:
+        raise ValueError(explain(error)) from None
 
 
 def run_of(record: Record, own: Iterable[Benchmark] = ()) -> Run | None:
@@ -85,6 +76,17 @@ def set_aside(path: Path, cause: Exception) -> None:
     warnings.warn(f"{path.name} is damaged ({reason}); set aside in {place.parent}", stacklevel=3)
 
 
+def if_whole(path: Path, read: Callable[..., T], *expected: object) -> T | None:
+    """What `read` makes of the file, or None if it is absent or had to be set aside."""
+    try:
+        return read(path, *expected)
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        set_aside(path, error)
+        return None
+
+
 class Store:
     def __init__(self, outputs: Folder = None) -> None:
         self.folder = outputs_folder(outputs)
@@ -95,25 +97,27 @@ class Store:
     def checkpoint_path(self, run: Run | Record) -> Path:
         return self.folder / "checkpoints" / f"{run.name}-{run.key}.safetensors"
 
-    def open(self, path: Path) -> Record | None:
-        try:
+    def state_path(self, run: Run | Record) -> Path:
+        return self.folder / "states" / f"{run.name}-{run.key}.safetensors"
+
+    def open(self, path: Path, run: Run | None = None) -> Record | None:
+        def read(path: Path) -> Record:
             record = read_record(path)
             if self.record_path(record) != path:
                 raise ValueError(f"it holds the run {record.name}-{record.key}")
-        except FileNotFoundError:
-            return None
-        except ValueError as error:
-            set_aside(path, error)
-            return None
-        return record
+            if run and Recipe(**record.recipe) != run.recipe:
+                raise ValueError("its recipe is not that of its key")
+            return record
+
+        return if_whole(path, read)
 
     def record(self, run: Run) -> Record | None:
-        return self.open(self.record_path(run))
+        return self.open(self.record_path(run), run)
 
     def has_other_modules(self, run: Run) -> bool:
         """Whether this run is stored for another version of its modules."""
         records = map(self.open, self.folder.glob(f"runs/{run.name}-*.json"))
-        settings = run.model_dump(mode="json", exclude={"experiment"})
+        settings = {name: v for name, v in run.stored_settings.items() if name != "experiment"}
         return any(
             r and settings.items() <= r.run.items() and r.behaviour not in (None, run.behaviour)
             for r in records
@@ -130,19 +134,17 @@ class Store:
         return [record for record in found if record]
 
     def model(self, run: Run) -> Transformer | None:
-        path = self.checkpoint_path(run)
-        try:
-            return read_checkpoint(path)
-        except FileNotFoundError:
-            return None
-        except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
-            set_aside(path, error)
-            return None
+        return if_whole(self.checkpoint_path(run), read_checkpoint, run.key, run.shape)
+
+    def state(self, run: Run) -> Saved | None:
+        """Where the run's training had got to when it was stopped."""
+        return if_whole(self.state_path(run), read_state, run.key)
 
     def save(self, record: Record, checkpoint: bytes) -> None:
         """The first record stays, and the checkpoint is that record's unless it has none."""
         first = write_whole(self.record_path(record), record_bytes(record), replace=False)
         write_whole(self.checkpoint_path(record), checkpoint, replace=first)
+        self.state_path(record).unlink(missing_ok=True)
 
     def check_room(self) -> None:
         """Fail now, and not after training, if results cannot be written."""
@@ -164,9 +166,16 @@ class Store:
         """Bring back the runs that waited in the spare folder."""
         spare = self.spare().folder
         for path in sorted(spare.glob("*/[!.]*"), reverse=True):
-            with suppress(FileNotFoundError):
+            try:
                 write_whole(self.folder / path.relative_to(spare), path.read_bytes(), replace=False)
                 path.unlink()
+            except FileNotFoundError:  # another sweep was quicker
+                continue
+            except OSError as error:
+                warnings.warn(
+                    f"finished runs still wait in {spare}: {error.strerror}", stacklevel=2
+                )
+                return
 
     def summarise(self) -> None:
         """Rewrite summary.csv from the current records, again if another sweep added some."""
@@ -178,6 +187,7 @@ class Store:
             write_whole(self.folder / "summary.csv", text.encode())
 
 
+@plainly()
 def load_record(run: Run | str | Path, outputs: Folder = None) -> Record:
     """All that is stored about a run: scores by task, generations, the learning curve.
 
@@ -191,6 +201,18 @@ def load_record(run: Run | str | Path, outputs: Folder = None) -> Record:
     raise FileNotFoundError(f"{run.name} is not stored in {store.folder}; taskcg.sweep trains it")
 
 
+@plainly()
 def load_records(outputs: Folder = None, profile: str = "fast") -> list[Record]:
     """Every stored record of a profile, except those of an earlier recipe or method."""
-    return [r for r in Store(outputs).records() if r.run["profile"] == profile and is_current(r)]
+    if profile not in PROFILES:
+        raise unknown("profile", profile, PROFILES)
+    store = Store(outputs)
+    if not (store.folder / "runs").is_dir():
+        warnings.warn(
+            f"no run is stored in {store.folder}; is that the right folder?", stacklevel=3
+        )
+
+    def counts(record: Record) -> bool:
+        return record.run["profile"] == SAME_AS.get((profile, record.run["benchmark"]), profile)
+
+    return [record for record in store.records() if counts(record) and is_current(record)]

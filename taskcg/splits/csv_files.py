@@ -2,72 +2,74 @@
 
 import csv
 import io
-import os
+import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
-import charset_normalizer
-
-from taskcg.base.files import as_text, write_whole
-from taskcg.base.settings import unknown
+from taskcg.base.errors import plainly, unknown
+from taskcg.base.files import File, as_text, read_text, write_whole
 from taskcg.splits.custom import Custom, padded
 from taskcg.splits.split import MOST_SLOTS
 from taskcg.tasks.modules import BENCHMARKS, IDENTITY, Benchmark, Task, built_in
 from taskcg.tasks.own_modules import NAME
 
-File = str | os.PathLike[str]
 MOST_BYTES = 64 << 20
 MOST_LINES = 500_000
 MOST_PROBLEMS = 10
 HEADER_WITHIN = 1000  # lines
-NOTES = ("#", "```")
+# A spreadsheet may save a note in quotes. Its own errors, such as #N/A and #REF!, are no notes.
+NOTE = re.compile(r"""[\s\ufeff]*"?\s*(#(?!N/A|[A-Z/0]+[!?])|```)""")
 SIDES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\x1a"))
 
 
-def plain(text: str) -> str:
+def folded(text: str) -> str:
     """Text without the differences that a reader would not notice or not mean."""
     return unicodedata.normalize("NFKC", text).translate(INVISIBLE).casefold().strip()
 
 
 def lines_of(path: File) -> list[str]:
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            data = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise type(error)(f"cannot read {path}: {error.strerror}") from None
-    too_large = f"{path} is too large: the limit is {MOST_LINES:,} lines and {MOST_BYTES >> 20} MB"
-    if len(data) > MOST_BYTES:
-        raise ValueError(too_large)
-    text = None if data.startswith(b"PK\3\4") else charset_normalizer.from_bytes(data).best()
-    if text is None:
-        raise ValueError(f"{path} is not a text file; save it as CSV")
-    lines = io.StringIO(str(text), newline=None).readlines()
+    lines = io.StringIO(read_text(path, MOST_BYTES)).readlines()
     if len(lines) > MOST_LINES:
-        raise ValueError(too_large)
+        raise ValueError(f"{path} is too large: the limit is {MOST_LINES:,} lines")
     return lines
 
 
-def rows_of(path: File, lines: list[str], first: int, mark: str) -> Iterator[tuple[int, list[str]]]:
-    """The rows from line number `first`, each with its number, and no empty cells at its end."""
-    reader, number = csv.reader(lines[first - 1 :], delimiter=mark, skipinitialspace=True), first
-    try:
-        for row in reader:
-            cells = [*map(plain, row)]
-            while cells and not cells[-1]:
-                cells.pop()
-            yield number, cells
-            number = first + reader.line_num
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {number}: {error}; is a quote left open?") from None
+def rows_of(
+    path: File, lines: list[str], first: int, mark: str, is_note: Callable[[str], bool]
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows from line number `first`, each with its number, and no empty cells at its end.
+
+    A note is skipped before it is parsed, or a quote in it would take in the lines after it.
+    """
+    numbered = enumerate(lines[first - 1 :], start=first)
+    for number, line in numbered:
+        if is_note(line):
+            continue
+        later = (line for _, line in numbered)  # a quoted cell may go on there
+        try:
+            row = next(csv.reader(chain([line], later), delimiter=mark, skipinitialspace=True))
+        except csv.Error as error:
+            raise ValueError(f"{path}, line {number}: {error}; is a quote left open?") from None
+        cells = [*map(folded, row)]
+        while cells and not cells[-1]:
+            cells.pop()
+        yield number, cells
+
+
+def is_row(line: str, mark: str) -> bool:
+    """Whether a line, read by itself, names a side and something else."""
+    cells = [cell.strip(' "') for cell in folded(line).split(mark) if cell.strip(' "')]
+    return len(cells) > 1 and not SIDES.keys().isdisjoint(cells)
 
 
 def find_header(path: File, lines: list[str]) -> tuple[int, str, list[str]]:
     """Its line number, its delimiter and its cells."""
     for number, line in enumerate(lines[:HEADER_WITHIN], start=1):
         for mark in ",;\t|":
-            for _, cells in rows_of(path, [line[:10_000]], 1, mark):
+            for _, cells in rows_of(path, [line[:10_000]], 1, mark, is_note=str.isspace):
                 if {"split", "task"} <= set(cells):
                     if max(cells.count("split"), cells.count("task")) > 1:
                         raise ValueError(f"{path}, line {number}: split or task heads two columns")
@@ -100,8 +102,6 @@ def side_and_words(
             )
     if row[at] not in SIDES:
         raise ValueError(f"split is {row[at]!r:.60}, but it must be train or test")
-    if any("\n" in cell and any(w in SIDES for w in words_of(cell)[1:]) for cell in row):
-        raise ValueError("a quote is left open, and takes in the lines after it")
     return SIDES[row[at]], words_of(" ".join(row[start:end]))
 
 
@@ -120,6 +120,7 @@ def likeliest(words: Iterable[str], seed: int = 0) -> Benchmark:
     return max(benches, key=lambda bench: sum(word in bench.modules for word in words))
 
 
+@plainly()
 def load_split(path: File, bench: Benchmark | None = None) -> Custom:
     """Read a CSV with the columns `split` (train or test) and `task`; docs/audit.md has the rules.
 
@@ -127,19 +128,28 @@ def load_split(path: File, bench: Benchmark | None = None) -> Custom:
     """
     lines = lines_of(path)
     first, mark, header = find_header(path, lines)
-    bench = bench or likeliest(words_of(plain(" ".join(lines[first : first + 1000]))))
-    known = {"identity": IDENTITY} | {plain(name): name for name in bench.names}
+    bench = bench or likeliest(words_of(folded(" ".join(lines[first : first + 1000]))))
+    known = {"identity": IDENTITY} | {folded(name): name for name in bench.names}
     found: dict[str, dict[Task, int]] = {"train": {}, "test": {}}
     problems: list[tuple[int, str]] = []
-    for number, row in rows_of(path, lines, first, mark):
-        if row and row != header and not (row[0].startswith(NOTES) and not SIDES.keys() & set(row)):
+
+    def is_note(line: str) -> bool:  # a module's name may start with # too
+        return bool(NOTE.match(line)) and known.keys().isdisjoint(words_of(folded(line))[:1])
+
+    for number, line in enumerate(lines[: first - 1], start=1):
+        if is_row(line, mark) and not is_note(line) and known.keys() & words_of(folded(line)):
+            problems.append((number, f"this row stands above the header on line {first}"))
+    for number, row in rows_of(path, lines, first, mark, is_note):
+        if len(problems) >= MOST_PROBLEMS:
+            break
+        if row and row != header:
             try:
+                if any(is_row(line, mark) for cell in row for line in cell.split("\n")[1:]):
+                    raise ValueError("a quote is left open, and takes in the lines after it")
                 side, words = side_and_words(row, header, known)
                 found[side].setdefault(task_of(words, known, bench), number)
             except ValueError as error:
                 problems.append((number, str(error)))
-                if len(problems) == MOST_PROBLEMS:
-                    break
     slots = max(map(len, [*found["train"], *found["test"]]), default=0)
     train = {padded(task, slots): number for task, number in found["train"].items()}
     for task, number in found["test"].items():

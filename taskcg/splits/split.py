@@ -8,6 +8,7 @@ from numpy.random import RandomState
 from pydantic import Field, model_validator
 
 from taskcg.base.chance import stream
+from taskcg.base.errors import plainly
 from taskcg.base.settings import Settings
 from taskcg.tasks.modules import IDENTITY, Benchmark, Task
 
@@ -48,6 +49,7 @@ def paddings(order: Task, slots: int) -> list[Task]:
     return tasks
 
 
+@plainly()
 def all_tasks(bench: Benchmark, k: int, slots: int | None = None) -> list[Task]:
     """Every task of k distinct modules, with `id` in the other slots, class by class.
 
@@ -100,6 +102,7 @@ class Split(Settings):
     def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
         raise NotImplementedError
 
+    @plainly()
     def tasks(self, bench: Benchmark, seed: int = 0) -> Sides:
         """The training tasks and the test tasks, each in lexicographic order with `id` lowest."""
         self.check(bench)

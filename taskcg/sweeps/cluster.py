@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from unittest.mock import patch
 
+import cloudpickle
 import dask
 import torch
 from dask.system import CPU_COUNT
@@ -17,12 +18,12 @@ from distributed import Client, Nanny, Scheduler, SpecCluster, get_worker
 from distributed.system import MEMORY_LIMIT
 
 from taskcg.base import machine
+from taskcg.runs.checkpoints import checkpoint_bytes
 from taskcg.runs.records import Record
-from taskcg.runs.run import Run
-from taskcg.runs.store import checkpoint_bytes
-from taskcg.training.fitting import train_together
+from taskcg.training.fitting import Outcome, Trained, train_together
 
 WORKER_BYTES = 1.5e9
+SMALL_GPU = 7 << 30  # assumed while the workers are still queued
 # Dask's own settings make glibc return memory at once, and training then refetches it every step.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
 # Dask watches itself dozens of times a second, which takes a share of a small machine.
@@ -35,11 +36,15 @@ RESTFUL = {
     "distributed.worker.memory.monitor-interval": "10s",
     "distributed.scheduler.active-memory-manager.start": False,
 }
-Result = tuple[Record, bytes] | str  # a record and its checkpoint, or why there is none
+# A record and its checkpoint; or the state of a run that is paused; or why there is neither.
+Result = tuple[Record, bytes] | bytes | str
 
 
-def do_job(runs: list[Run], keys: list[str], device: str | None, topic: str) -> list[Result]:
-    """Runs on a worker. It returns the results, so that no shared disk is needed."""
+def do_job(job: bytes, device: str | None, topic: str, seconds: float) -> list[Result] | str:
+    """Runs on a worker, for about so many `seconds`. It needs no disk in common with the caller.
+
+    The job is unpickled only here, because Dask waits for ever on one that it cannot unpickle.
+    """
     worker, reported = get_worker(), time.monotonic()
     task = worker.get_current_task()
 
@@ -52,17 +57,32 @@ def do_job(runs: list[Run], keys: list[str], device: str | None, topic: str) -> 
                 raise InterruptedError("the sweep was stopped")
             worker.log_event(topic, [keys, step / steps])
 
-    torch.set_num_threads(1)  # or results would depend on the machine's number of cores
     try:
+        runs, keys, states = cloudpickle.loads(job)
         if [run.key for run in runs] != keys:
             raise RuntimeError(
                 "the worker has another version of taskcg than the caller, or a module's output "
                 "differs between processes, as the order of a set does"
             )
-        outcomes = train_together(runs, machine.pick_device(device), watch)
+        outcomes = train_together(runs, machine.pick_device(device), watch, states, seconds)
     except Exception as error:
-        return [f"{type(error).__name__}: {error}"] * len(runs)
-    return [(o[1], checkpoint_bytes(o[0])) if isinstance(o, tuple) else str(o) for o in outcomes]
+        return f"{type(error).__name__}: {error}"
+    return [*map(result_of, outcomes)]
+
+
+def result_of(outcome: Outcome) -> Result:
+    if isinstance(outcome, Trained):
+        return outcome.record, checkpoint_bytes(outcome.model, outcome.record.key)
+    return outcome if isinstance(outcome, bytes) else str(outcome)
+
+
+def gpu_room(device: str | None) -> int:
+    """The free bytes on the GPU that would train here, or the least on any; 0 for a CPU."""
+    chosen = machine.pick_device(device)
+    if chosen.type == "cpu":
+        return 0
+    gpus = range(torch.cuda.device_count()) if chosen.index is None else [chosen.index]
+    return min(torch.cuda.mem_get_info(gpu)[0] for gpu in gpus)
 
 
 def local_workers(device: str | None, most: int | None) -> list[dict[str, str]]:
@@ -111,20 +131,20 @@ def remote_cluster(address: str) -> Iterator[Client]:
         yield client
 
 
-def remote_gpus(client: Client, device: str | None) -> bool:
-    """Whether every worker will train on a GPU. Raises if one cannot train as asked."""
+def remote_gpu_room(client: Client, device: str | None) -> int:
+    """The least `gpu_room` of any worker. Raises if one cannot train as asked."""
 
-    def probe(device: str | None) -> str:  # a local function is sent whole, and needs no taskcg
-        from taskcg.base.machine import pick_device
+    def probe(device: str | None) -> int:  # a local function is sent whole, and needs no taskcg
+        from taskcg.sweeps.cluster import gpu_room
 
-        return pick_device(device).type
+        return gpu_room(device)
 
     with warnings.catch_warnings(action="ignore"):
         answers: dict[str, Any] = client.run(probe, device, on_error="return")
     for address, answer in answers.items():
         if isinstance(answer, BaseException):
             raise ValueError(f"the worker at {address} cannot train: {answer}")
-    return set(answers.values()) == {"cuda"} if answers else str(device).startswith("cuda")
+    return min(answers.values(), default=SMALL_GPU if str(device).startswith("cuda") else 0)
 
 
 def check(device: str | None, scheduler: str | None) -> None:
@@ -134,4 +154,4 @@ def check(device: str | None, scheduler: str | None) -> None:
         machine.pick_device(device)
     else:
         with remote_cluster(scheduler) as client:
-            remote_gpus(client, device)
+            remote_gpu_room(client, device)

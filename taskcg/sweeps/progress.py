@@ -6,20 +6,15 @@ papermill.
 
 import time
 
+from taskcg.base import terminal
 from taskcg.runs.run import Run
+from taskcg.runs.sizes import work
 from taskcg.training import kernel
 
 # Round figures for the first estimate only; later ones use the speed seen so far.
 FLOPS = {"kernel": 7e10, "autograd": 3e10, "cuda": 3e12}
 START_SECONDS = 8
 QUIET_SECONDS = 30
-
-
-def work(run: Run) -> float:
-    """About how many floating-point operations a run's training takes."""
-    recipe, shape = run.recipe, run.shape
-    per_token = 6 * shape.layers * shape.width * (12 * shape.width + 2 * shape.context)
-    return float(recipe.steps * recipe.batch * shape.context * per_token)
 
 
 def duration(seconds: float) -> str:
@@ -59,7 +54,7 @@ class Progress:
         self.spoke = time.monotonic()
         if self.ended < len(self.work):
             news += f"; about {duration(self.seconds_left())} left"
-        print(f"[{self.ended}/{len(self.work)}] {news}", flush=True)
+        terminal.say(f"[{self.ended}/{len(self.work)}] {news}")
 
     def end(self, run: Run, news: str) -> None:
         self.shares[run.key] = 1.0

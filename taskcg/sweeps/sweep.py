@@ -8,32 +8,36 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing, suppress
 from typing import Any
 
+import cloudpickle
 import pandas as pd
 from distributed import Client, Future
 
 from taskcg.base import machine
-from taskcg.base.files import Folder
-from taskcg.base.terminal import counted
+from taskcg.base.errors import plainly
+from taskcg.base.files import Folder, write_whole
+from taskcg.base.terminal import counted, say
 from taskcg.model import Transformer
 from taskcg.runs.records import Record, table
 from taskcg.runs.run import Run
+from taskcg.runs.sizes import check_memory, model_bytes, work
 from taskcg.runs.store import Store
 from taskcg.sweeps import cluster
-from taskcg.sweeps.cluster import Result
-from taskcg.sweeps.progress import Progress, duration, estimate, work
+from taskcg.sweeps.progress import Progress, duration, estimate
+from taskcg.training.fitting import stage
 
 STACK = 32
-STACK_TOKENS = 1 << 18  # in one step of a stack; this bounds its memory
+SAVE_SECONDS = 60  # of training between two saves of a run's state
 
 
-def group(runs: list[Run], on_gpu: bool) -> list[list[Run]]:
-    """Jobs, the longest first: single runs for a CPU, and stacks of one shape for a GPU."""
+def group(runs: list[Run], gpu_room: int) -> list[list[Run]]:
+    """Jobs, the longest first: single runs for a CPU, and stacks that fill half of a GPU's room."""
     alike = defaultdict(list)
     for run in runs:
         alike[run.shape, run.recipe].append(run)
     jobs = []
-    for (shape, recipe), members in alike.items():
-        size = min(STACK, STACK_TOKENS // (recipe.batch * shape.context) or 1) if on_gpu else 1
+    for members in alike.values():
+        each = model_bytes(members[0], members[0].recipe.batch)
+        size = min(STACK, max(1, gpu_room // 2 // each))
         jobs += [members[start : start + size] for start in range(0, len(members), size)]
     return sorted(jobs, key=lambda job: -sum(map(work, job)))
 
@@ -44,11 +48,13 @@ def results(
     device: str | None,
     progress: Progress,
     is_missing: Callable[[Run], bool],
-) -> Generator[tuple[Run, Result]]:
+    store: Store,
+) -> Generator[tuple[Run, tuple[Record, bytes] | str]]:
     """Keep every worker busy, and yield results as they come. Closing this stops the training.
 
     A job is submitted only when a worker is free, so one that another sweep has finished in the
-    meantime is skipped, and finished results never pile up in the workers' memory.
+    meantime is skipped, and finished results never pile up in the workers' memory. A job that
+    comes back paused has its state saved, and is the next to be submitted.
     """
     topic, running = f"taskcg-{uuid.uuid4().hex}", dict[Future[Any], list[Run]]()
     finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
@@ -57,6 +63,22 @@ def results(
         keys, share = event[1]
         for key in keys:
             progress.advance(key, share)
+
+    def submit(runs: list[Run]) -> None:
+        stages = defaultdict(list)  # only runs that have got equally far can train together
+        for run in runs:
+            if is_missing(run):
+                state = store.state(run)
+                stages[stage(state)].append((run, run.key, state))
+            else:
+                progress.end(run, "stored by another sweep")
+        for members in stages.values():
+            job = [*map(list, zip(*members, strict=True))]
+            arguments = cloudpickle.dumps(job), device, topic, SAVE_SECONDS
+            with warnings.catch_warnings(action="ignore"):  # about the size of the weights
+                future = client.submit(cluster.do_job, *arguments, pure=False)
+            future.add_done_callback(finished.put)
+            running[future] = job[0]
 
     client.subscribe_topic(topic, hear)
     try:
@@ -68,26 +90,24 @@ def results(
                     "lost the Dask scheduler; finished runs are stored"
                 ) from error
             while jobs and len(running) < max(1, threads):
-                job = []
-                for run in jobs.pop(0):
-                    if is_missing(run):
-                        job.append(run)
-                    else:
-                        progress.end(run, "stored by another sweep")
-                if job:
-                    keys = [run.key for run in job]
-                    future = client.submit(cluster.do_job, job, keys, device, topic, pure=False)
-                    future.add_done_callback(finished.put)
-                    running[future] = job
+                submit(jobs.pop(0))
             progress.tick(threads)
             with suppress(queue.Empty):
                 future = finished.get(timeout=1)
                 try:
                     outcomes = future.result()
                 except Exception as error:  # such as a job that killed one worker after another
-                    outcomes = [f"{type(error).__name__}: {error}"] * len(running[future])
+                    outcomes = f"{type(error).__name__}: {error}"
                 future.release()
-                yield from zip(running.pop(future), outcomes, strict=True)
+                job, paused = running.pop(future), []
+                outcomes = [outcomes] * len(job) if isinstance(outcomes, str) else outcomes
+                for run, outcome in zip(job, outcomes, strict=True):
+                    if isinstance(outcome, bytes):
+                        write_whole(store.state_path(run), outcome)
+                        paused.append(run)
+                    else:
+                        yield run, outcome
+                jobs.insert(0, paused)
     finally:
         with suppress(Exception):
             client.cancel(list(running))
@@ -118,30 +138,34 @@ def train_missing(
     missing, failures = list(filter(is_missing, runs)), {}
     with ExitStack() as stack:
         if scheduler is None:
-            environments = cluster.local_workers(device, workers)
+            environments = cluster.local_workers(device, workers and min(workers, len(runs)))
+            room = cluster.gpu_room(device) if missing else 0
             device, workers = machine.pick_device(device).type, len(environments)
-            on_gpu = device == "cuda"
         else:
             client = stack.enter_context(cluster.remote_cluster(scheduler))
-            on_gpu, workers = cluster.remote_gpus(client, device), sum(client.nthreads().values())
+            room, workers = cluster.remote_gpu_room(client, device), sum(client.nthreads().values())
         counts = f"{counted(len(runs), 'run')}: {len(runs) - len(missing)} stored"
         if not missing:
-            print(f"{counts}, 0 missing.", flush=True)
+            say(f"{counts}, 0 missing.")
             return {}
+        for run in missing:
+            run.warn_of_idle_changes()
+            if scheduler is None:
+                check_memory(run)
+            if step := stage(store.state(run))[1]:
+                say(f"{run.name} goes on from step {step}.")
         store.check_room()
         if changed := {run.bench.name for run in missing if store.has_other_modules(run)}:
             names = ", ".join(sorted(changed))
-            print(f"The modules of {names} have changed, so their stored runs are not used.")
-        jobs, guess = group(missing, on_gpu), estimate(missing, workers, on_gpu)
+            say(f"The modules of {names} have changed, so their stored runs are not used.")
+        jobs, guess = group(missing, room), estimate(missing, workers, room > 0)
         workers = min(workers, len(jobs))
-        where = counted(workers, "GPU worker" if on_gpu else "CPU worker")
-        print(
-            f"{counts}, {len(missing)} missing. Estimate: {duration(guess)} on {where}.", flush=True
-        )
+        where = counted(workers, "GPU worker" if room else "CPU worker")
+        say(f"{counts}, {len(missing)} missing. Estimate: {duration(guess)} on {where}.")
         if scheduler is None:
             client = stack.enter_context(cluster.local_cluster(environments[: len(jobs)]))
         progress = Progress(missing, guess)
-        stream = results(client, jobs, device, progress, is_missing)
+        stream = results(client, jobs, device, progress, is_missing, store)
         for run, result in stack.enter_context(closing(stream)):
             if isinstance(result, str):
                 failures[f"{run.name}-{run.key}"] = result
@@ -153,6 +177,7 @@ def train_missing(
     return failures
 
 
+@plainly()
 def sweep(
     runs: Iterable[Run],
     outputs: Folder = None,
@@ -172,7 +197,10 @@ def sweep(
         raise ValueError("sweep takes a list of one or more taskcg.Run")
     if workers is not None and workers < 1:
         raise ValueError(f"workers = {workers}, but it must be at least 1")
-    runs, store = list({run.key: run for run in runs}.values()), Store(outputs)
+    if workers is not None and scheduler is not None:
+        warnings.warn("workers does nothing here: a scheduler has its own", stacklevel=3)
+    asked, store = {(run.key, run.profile): run for run in runs}, Store(outputs)
+    runs = list({key: run for (key, _), run in asked.items()}.values())
     store.recover()
     try:
         failures = train_missing(
@@ -183,20 +211,26 @@ def sweep(
             try:
                 store.summarise()
             except OSError as error:
-                warnings.warn(f"summary.csv is not up to date: {error}", stacklevel=2)
+                warnings.warn(f"summary.csv is not up to date: {error}", stacklevel=3)
     if failures:
         lines = "".join(f"\n  {name}: {cause}" for name, cause in failures.items())
         if len(failures) == len(runs):
             raise RuntimeError(f"every run failed:{lines}")
-        warnings.warn(f"{len(failures)} of {len(runs)} runs failed:{lines}", stacklevel=2)
-    records = ((run, store.record(run)) for run in runs)
+        warnings.warn(f"{len(failures)} of {len(runs)} runs failed:{lines}", stacklevel=3)
+    records = ((run, store.record(run)) for run in asked.values())
     frame = table(
-        [row | {"experiment": run.experiment} for run, r in records if r for row in r.rows()]
+        [
+            row | {"experiment": run.experiment, "profile": run.profile}
+            for run, r in records
+            if r
+            for row in r.rows()
+        ]
     )
     frame.attrs["failed"] = failures
     return frame
 
 
+@plainly()
 def load_model(
     run: Run, outputs: Folder = None, device: str | None = None, scheduler: str | None = None
 ) -> Transformer:
@@ -204,7 +238,7 @@ def load_model(
     store = Store(outputs)
     store.recover()
     if (model := store.model(run)) is None:
-        print(f"{run.name} has no checkpoint, so it will be trained.", flush=True)
+        say(f"{run.name} has no checkpoint, so it will be trained.")
         failures = train_missing([run], lambda r: not store.model(r), store, device, scheduler, 1)
         if (model := store.model(run)) is None:
             raise RuntimeError(f"training failed: {failures}")

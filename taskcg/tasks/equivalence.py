@@ -11,11 +11,12 @@ from scipy import sparse
 from torch import Tensor
 
 from taskcg.base.chance import stream
-from taskcg.base.machine import one_thread
+from taskcg.base.errors import plainly
+from taskcg.base.machine import usual_torch
 from taskcg.tasks import letters
 from taskcg.tasks.modules import Benchmark, Numbers, Task, without_identity
 
-PROBES = 2000
+PROBES, MOST_PROBES = 2000, 10_000_000
 CELLS = 1 << 22  # pairs of functions compared at once; this bounds the memory
 
 
@@ -25,7 +26,7 @@ def walk(
     inputs: Tensor,
     wanted: Callable[[Tensor], Tensor] | None = None,
 ) -> Iterator[tuple[Task, Tensor, Tensor]]:
-    """Each task's written answers, as (task without `id`, rows of `inputs`, answers).
+    """Each task's whole answers, as (task without `id`, rows of `inputs`, answers).
 
     Tasks that start alike share that work. `wanted` may drop rows along the way.
     """
@@ -45,7 +46,7 @@ def walk(
             if not len(rows):
                 return
             if name is None:
-                yield child, rows, letters.fit(strings, bench.block)
+                yield child, rows, strings
             else:
                 after = letters.trim(bench.modules[name].apply(strings, inputs))
                 yield from visit(child, rows, after, inputs)
@@ -62,28 +63,37 @@ def is_novel(bench: Benchmark, train: Sequence[Task], tasks: Tensor, inputs: Ten
     answers = bench.blocks(tasks, inputs)[:, -1]
     # An example drops out of the walk as soon as one training task gives its answer.
     for _, rows, theirs in walk(bench, train, inputs, wanted=lambda rows: novel[rows]):
-        novel[rows[(theirs == answers[rows]).all(1)]] = False
+        novel[rows[(letters.fit(theirs, bench.block) == answers[rows]).all(1)]] = False
     return novel
 
 
 class Overlaps:
-    """On how many of some fixed inputs each two of the tasks give the same written answer.
+    """On how many of some fixed inputs each two of the tasks give the same answer.
+
+    Answers are compared as a model writes them, cut to the block, unless `whole`.
 
     Tasks that agree on every input are one *function*. A sparse table has a row for each function
     and a column for each (input, answer) that two of them share, so counting is a matrix product.
     """
 
-    @one_thread()
-    def __init__(self, bench: Benchmark, tasks: Iterable[Task], inputs: int = PROBES) -> None:
+    @usual_torch()
+    def __init__(
+        self, bench: Benchmark, tasks: Iterable[Task], inputs: int = PROBES, whole: bool = False
+    ) -> None:
+        if not 1 <= inputs <= MOST_PROBES:
+            raise ValueError(f"inputs = {inputs}, but it must be 1 to {MOST_PROBES:,}")
         probes = letters.draw_inputs(stream(0, "agreement"), inputs, bench.inputs)
-        # Equal blocks get equal codes, and unequal ones collide about once in 2^32.
+        # Equal answers get equal codes, and unequal ones collide about once in 2^32.
         mixers = torch.from_numpy(
-            stream(0, "mixers").randint(1 << 62, size=bench.block, dtype="i8")
+            stream(0, "mixers").randint(1 << 62, size=letters.MOST_LETTERS, dtype="i8")
         )
         numbers, codes = dict[bytes, int](), bytearray()
         self.inputs, self.function_of = inputs, dict[Task, int]()
-        for order, _, block in walk(bench, tasks, probes):
-            row = ((block * mixers).sum(1) >> 24).int().numpy().tobytes()
+        self.longest = 0  # of the whole answers
+        for order, _, answers in walk(bench, tasks, probes):
+            self.longest = max(self.longest, answers.shape[1])
+            shown = (answers if whole else answers[:, : bench.block]) - letters.PAD  # padding is 0
+            row = ((shown * mixers[: shown.shape[1]]).sum(1) >> 24).int().numpy().tobytes()
             if (name := hashlib.blake2b(row, digest_size=16).digest()) not in numbers:
                 numbers[name] = len(numbers)
                 codes += row
@@ -142,6 +152,7 @@ def checked_overlaps(
     return Overlaps(bench, [*ours, *theirs], inputs)
 
 
+@plainly()
 def agreement_table(bench: Benchmark, rows: Sequence[Task], columns: Sequence[Task]) -> Tensor:
     """The agreement of each task in `rows` with each task in `columns`.
 
@@ -154,6 +165,7 @@ def agreement_table(bench: Benchmark, rows: Sequence[Task], columns: Sequence[Ta
     return torch.from_numpy(np.concatenate(parts)).float()
 
 
+@plainly()
 def agreements(
     bench: Benchmark, train: Sequence[Task], test: Sequence[Task], inputs: int = PROBES
 ) -> Tensor:

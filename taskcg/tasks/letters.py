@@ -15,6 +15,7 @@ from torch.nn import functional as F
 ALPHABET = string.ascii_lowercase
 PAD = len(ALPHABET)
 INPUT_LENGTH = 6
+MOST_LETTERS = 1000  # in any string
 
 
 def draw_inputs(rng: RandomState, count: int, inputs: int) -> Tensor:

@@ -131,7 +131,7 @@ class Benchmark:
         number = {name: place for place, name in enumerate(self.names)}
         for task in tasks:
             self.check(task)
-        return torch.tensor([[number[name] for name in task] for task in tasks])
+        return torch.tensor([[number[name] for name in task] for task in tasks], device="cpu")
 
     def steps(self, task: Sequence[str], first: str, second: str | None = None) -> list[str]:
         """The whole string after each slot.

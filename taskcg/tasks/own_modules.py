@@ -1,29 +1,32 @@
 """Benchmarks made of your own Python functions."""
 
+import importlib.util
 import inspect
 import os
 import re
-import runpy
+import symtable
 import sys
-import sysconfig
-import traceback
+import warnings
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, redirect_stdout
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, get_origin
 
 import cloudpickle
 import numpy as np
 import torch
 from torch import Tensor
 
-from taskcg.tasks.letters import ALPHABET, PAD
+from taskcg.base.errors import plainly
+from taskcg.tasks.letters import ALPHABET, MOST_LETTERS, PAD
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, Module, built_in
+from taskcg.tasks.own_files import RUN_NAME, Imports, copy_of, is_own, place_of, run_file
+from taskcg.tasks.watch import Watch, watched
 
 Functions = Iterable[Callable[..., str]] | Mapping[str, Callable[..., str]]
 MOST_MODULES = 61  # a record writes a module as one digit or letter
-MOST_LETTERS = 1000
 BLOCK = 12
+TRIED_TWICE = 20_000  # calls
 NAME = re.compile(r"[^\s,;>→|()\[\]'\"]+")  # the rest separates modules in a split file
 LETTERS = re.compile(f"[a-z]{{0,{MOST_LETTERS}}}")
 FILLER = chr(ord("a") + PAD)
@@ -35,30 +38,48 @@ class Function:
     Being a copy, it stays what a run's key says it is when a notebook redefines a helper.
     """
 
-    def __init__(self, name: str, code: bytes) -> None:
-        self.name, self.code, self.call = name, code, cloudpickle.loads(code)
+    def __init__(self, name: str, code: bytes, imports: Imports | None) -> None:
+        self.name, self.code, self.imports = name, code, imports
+        self.call, self.calls = cloudpickle.loads(code), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Function, (self.name, self.code)
+        return Function, (self.name, self.code, self.imports)
 
     def __call__(self, *texts: str) -> str:
+        return self.on_rows([texts])[0]
+
+    def on_rows(self, rows: list[tuple[str, ...]]) -> list[str]:
+        """The result for each row of arguments. Rows are tried twice: at first all, then a few."""
+        every, self.calls = 1 if self.calls < TRIED_TWICE else 32, self.calls + len(rows)
+        with self.imports.active() if self.imports else nullcontext(), watched() as watch:
+            results = [self.checked(texts, watch) for texts in rows]
+            for texts, result in zip(rows[::every], results[::every], strict=True):
+                if self.checked(texts, watch) != result:
+                    raise ValueError(
+                        f"the module {watch} gave two different answers, so it is not repeatable; "
+                        "it must not be random"
+                    )
+        return results
+
+    def checked(self, texts: tuple[str, ...], watch: Watch) -> str:
+        watch.now = self.name, texts
         try:
             result = self.call(*texts)
-        except Exception as error:
-            raise self.fault(texts, f"raised {type(error).__name__}: {error}") from error
+        except (Exception, SystemExit) as error:
+            cause = f"{type(error).__name__}: {error}".removesuffix(": ")
+            raise ValueError(f"the module {watch} raised {cause}") from error
         if not isinstance(result, str):
-            raise self.fault(texts, f"returned {result!r:.60}, which is not a string")
-        if len(result) > MOST_LETTERS:
-            raise self.fault(texts, f"returned {len(result)} letters; the limit is {MOST_LETTERS}")
-        if not LETTERS.fullmatch(result):
-            raise self.fault(texts, f"returned {result!r:.60}, which leaves the alphabet a-z")
-        return result
-
-    def fault(self, texts: tuple[str, ...], what: str) -> ValueError:
-        return ValueError(f"the module {self.name}({', '.join(map(repr, texts))}) {what}")
+            fault = f"{result!r:.60}, which is not a string"
+        elif len(result) > MOST_LETTERS:
+            fault = f"{len(result)} letters; the limit is {MOST_LETTERS}"
+        elif not LETTERS.fullmatch(result):
+            fault = f"{result!r:.60}, which leaves the alphabet a-z"
+        else:
+            return result
+        raise ValueError(f"the module {watch} returned {fault}")
 
     def on_tensor(self, *strings: Tensor) -> Tensor:
-        results = [*map(self, *map(texts_of, strings))]
+        results = self.on_rows(list(zip(*map(texts_of, strings), strict=True)))
         width = max(1, *map(len, results))
         text = "".join(result.ljust(width, FILLER) for result in results)
         numbers = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - ord("a")
@@ -70,43 +91,35 @@ def texts_of(strings: Tensor) -> list[str]:
     return [text[start : start + width].rstrip(FILLER) for start in range(0, len(text), width)]
 
 
-def copy_of(name: str, function: Callable[..., str]) -> bytes:
-    """The function with its helpers. A worker could not import those that are not installed."""
-    installed = [Path(sysconfig.get_path(part)) for part in ("stdlib", "purelib", "platlib")]
-    with ExitStack() as stack:
-        for title, module in list(sys.modules.items()):
-            file = Path(getattr(module, "__dict__", {}).get("__file__") or "")
-            ours = title.partition(".")[0] in ("taskcg", "__main__", "__mp_main__")
-            local = file.suffix == ".py" and not any(map(file.is_relative_to, installed))
-            if local and not ours and title == module.__name__ and "-packages" not in str(file):
-                cloudpickle.register_pickle_by_value(module)
-                stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        try:
-            return cloudpickle.dumps(function)
-        except Exception as error:
-            raise ValueError(f"the module {name} cannot be sent to a worker: {error}") from None
+def strings_taken_by(function: Callable[..., str]) -> int:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # some of Python's own callables do not say
+        return 1
+    needed = [p for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
+    return len(needed) or int(any(p.kind == p.VAR_POSITIONAL for p in parameters))
 
 
-def module_of(name: str, function: Callable[..., str]) -> Module:
+def module_of(name: str, function: Callable[..., str], imports: Imports | None) -> Module:
     if not callable(function):
         raise ValueError(f"the module {name} is {function!r:.60}, which is not a function")
-    parameters = inspect.signature(function).parameters.values()
-    needed = [p for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-    if len(needed) not in (1, 2):
-        raise ValueError(f"the module {name} takes {len(needed)} arguments, not one or two strings")
-    copy = Function(name, copy_of(name, function))
-    for start in range(20):
-        texts = [ALPHABET[start : start + 6][::-1], ALPHABET[start + 1 : start + 7]][: len(needed)]
-        if copy(*texts) != copy(*texts):
-            raise copy.fault(tuple(texts), "gave two different answers; it must not be random")
-    return Module(copy, copy.on_tensor, len(needed))
+    if (count := strings_taken_by(function)) not in (1, 2):
+        raise ValueError(f"the module {name} takes {count} arguments, not one or two strings")
+    try:
+        copy = Function(name, copy_of(function), imports)
+    except Exception as error:
+        raise ValueError(f"the module {name} cannot be sent to a worker: {error}") from None
+    copy.on_rows([(ALPHABET[n : n + 6][::-1], ALPHABET[n + 1 : n + 7])[:count] for n in range(20)])
+    return Module(copy, copy.on_tensor, count)
 
 
-def from_functions(functions: Functions, name: str, block: int) -> Benchmark:
+def from_functions(
+    functions: Functions, name: str, block: int, imports: Imports | None = None
+) -> Benchmark:
     if isinstance(functions, Mapping):
         named = list(functions.items())
-    else:
-        named = [(getattr(function, "__name__", "<lambda>"), function) for function in functions]
+    else:  # a partial has the name of its function
+        named = [(getattr(getattr(f, "func", f), "__name__", "<lambda>"), f) for f in functions]
     if not 1 <= len(named) <= MOST_MODULES:
         raise ValueError(f"{name} has {len(named)} modules, but it needs 1 to {MOST_MODULES}")
     taken = {"id", "identity"}
@@ -121,38 +134,65 @@ def from_functions(functions: Functions, name: str, block: int) -> Benchmark:
         taken.add(title.casefold())
     if not re.fullmatch(r"\w[\w-]{0,39}", name) or name.lower() in BENCHMARKS:
         raise ValueError(f"{name!r} cannot name your benchmark: use a short word of your own")
-    if not (isinstance(block, int) and 1 <= block <= 64):
+    if not (isinstance(block, int | np.integer) and 1 <= block <= 64):
         raise ValueError(f"block = {block!r}, but it must be a whole number from 1 to 64")
-    return Benchmark(name, {title: module_of(title, f) for title, f in named}, block, own=True)
+    modules = {title: module_of(title, function, imports) for title, function in named}
+    return Benchmark(name, modules, int(block), own=True)
+
+
+def defined_in(path: Path, names: dict[str, Any]) -> dict[str, Callable[..., str]]:
+    """The public callables that the file makes itself: not its imports, classes or types."""
+    top = symtable.symtable(importlib.util.decode_source(path.read_bytes()), str(path), "exec")
+    made = {
+        symbol.get_name()
+        for symbol in top.get_symbols()
+        if not symbol.is_imported() and symbol.is_assigned()
+    }
+    found = {}
+    for title, value in names.items():
+        is_type = inspect.isclass(value) or get_origin(value) is not None
+        if title.startswith("_") or not callable(value) or is_type:
+            continue
+        if getattr(value, "__module__", None) == RUN_NAME or (
+            title in made and not is_alias(value)
+        ):
+            found[title] = value
+        elif title in made:
+            warnings.warn(
+                f"{path}: {title} is only another name for a library's function, so it is no "
+                "module. List it in MODULES to make it one, or start its name with _.",
+                stacklevel=2,
+            )
+    return found
+
+
+def is_alias(value: Any) -> bool:
+    """Whether a callable is a library's own, as in `join = "".join`."""
+    home = getattr(value, "__module__", None) or "builtins"
+    installed = home in sys.modules and not is_own(home, place_of(sys.modules[home].__spec__))
+    return (
+        installed
+        and inspect.isroutine(value)
+        and "<locals>" not in getattr(value, "__qualname__", "")
+    )
 
 
 def from_file(path: Path, name: str | None, block: int | None) -> Benchmark:
-    """Run the file. Its modules are `MODULES`, or else the public functions that it defines."""
+    """Run the file. Its modules are `MODULES`, or else the public callables that it defines."""
     if not path.is_file():
         raise FileNotFoundError(f"there is no file of modules at {path}")
-    sys.path.insert(0, str(path.resolve().parent))  # for the files that it imports
-    try:
-        with redirect_stdout(sys.stderr):  # what it prints must not end up in a table
-            names = runpy.run_path(str(path), run_name="<modules>")
-    except (Exception, SystemExit) as error:
-        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
-        where = f"{path}, line {frames[-1].lineno}" if frames else path
-        raise ValueError(f"{where}: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.pop(0)
-    defined = {
-        title: value
-        for title, value in names.items()
-        if callable(value) and not inspect.isclass(value) and not title.startswith("_")
-        if getattr(value, "__module__", None) == "<modules>"
-    }
+    names, imports = run_file(path)
+    functions = names["MODULES"] if "MODULES" in names else defined_in(path, names)
+    if isinstance(functions, str) or not isinstance(functions, Iterable):
+        raise ValueError(f"{path}: MODULES must be a list or a dict, not {functions!r:.60}")
     stem = re.sub(r"\W", "_", path.stem)[:36]
     if stem.lower() in BENCHMARKS:
         stem = f"my_{stem}"
     block = names.get("BLOCK", BLOCK) if block is None else block
-    return from_functions(names.get("MODULES", defined), name or stem, block)
+    return from_functions(functions, name or stem, block, imports)
 
 
+@plainly()
 def benchmark(
     source: str | os.PathLike[str] | Functions | Benchmark,
     seed: int = 0,
@@ -171,6 +211,10 @@ def benchmark(
     ['tenalp', 'enalp', 'nalp']
     """
     if isinstance(source, Benchmark):
+        if name not in (None, source.name) or block not in (None, source.block):
+            warnings.warn(
+                f"{source.name} is made already, so its name and block stay", stacklevel=3
+            )
         return source
     if not isinstance(source, str | os.PathLike):
         if not isinstance(source, Iterable):

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from taskcg.base.chance import spread
 from taskcg.runs.recipes import Recipe
+from taskcg.tasks.letters import draw_inputs
 from taskcg.tasks.prompts import Prompts
 
 BULK = 8192  # examples made at once
@@ -24,7 +25,9 @@ def tasks_in_use(step: int, tasks: int, curriculum: int) -> int:
     return min(tasks, 2 + int(tasks * progress**2))
 
 
-def fresh(prompts: Prompts, tasks: Tensor, recipe: Recipe, rng: RandomState) -> Iterator[Tensor]:
+def fresh(
+    prompts: Prompts, tasks: Tensor, recipe: Recipe, rng: RandomState, start: int
+) -> Iterator[Tensor]:
     tasks = spread(tasks, len(tasks), rng)
     steps = max(1, BULK // recipe.batch)
     for first in count(0, steps):
@@ -32,7 +35,11 @@ def fresh(prompts: Prompts, tasks: Tensor, recipe: Recipe, rng: RandomState) -> 
         # [steps, batch]: for each step, places among the tasks that it has in use.
         picks = rng.random_sample((steps, recipe.batch)) * np.array(pools)[:, None]
         rows = torch.from_numpy(picks).long().flatten().to(tasks.device)
-        yield from prompts.draw(tasks[rows], rng).split(recipe.batch)
+        inputs = draw_inputs(rng, len(rows), prompts.bench.inputs).to(tasks.device)
+        if first + steps > start:  # earlier steps need only use up their random numbers
+            yield from prompts.encode(tasks[rows], inputs).split(recipe.batch)[
+                max(0, start - first) :
+            ]
 
 
 def epochs(prompts: Prompts, tasks: Tensor, recipe: Recipe, rng: RandomState) -> Iterator[Tensor]:
@@ -47,7 +54,10 @@ def epochs(prompts: Prompts, tasks: Tensor, recipe: Recipe, rng: RandomState) ->
             yield data[rows].long()
 
 
-def batches(prompts: Prompts, tasks: Tensor, recipe: Recipe, rng: RandomState) -> Iterator[Tensor]:
-    """`recipe.steps` batches of the tasks, on the tasks' device."""
-    source = fresh if recipe.examples is None else epochs
-    return islice(source(prompts, tasks, recipe, rng), recipe.steps)
+def batches(
+    prompts: Prompts, tasks: Tensor, recipe: Recipe, rng: RandomState, start: int = 0
+) -> Iterator[Tensor]:
+    """The batches of the tasks that follow `start` steps, on the tasks' device."""
+    if recipe.examples is None:
+        return islice(fresh(prompts, tasks, recipe, rng, start), recipe.steps - start)
+    return islice(epochs(prompts, tasks, recipe, rng), start, recipe.steps)

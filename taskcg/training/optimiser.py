@@ -106,6 +106,11 @@ class Optimiser:
         self.square = torch.zeros_like(weights[:, self.muon_end :])
         self.steps = 0
 
+    def memory(self, member: int) -> dict[str, Tensor]:
+        """All that it knows of one member, apart from `steps`. Writing to these restores it."""
+        parts = {"weights": self.weights, "mean": self.mean, "square": self.square}
+        return {name: flat[member] for name, flat in parts.items()}
+
     def step(self, grads: Tensor) -> None:
         """Clip each member's gradient to length 1, and update its weights."""
         self.steps += 1

@@ -35,16 +35,17 @@ def stacked(
 def replayed(backward: Backward) -> Backward:
     """Record `backward` as a CUDA graph for each batch shape, to spare launching its kernels."""
     graphs: dict[torch.Size, tuple[torch.cuda.CUDAGraph, Tensor, Tensor]] = {}
+    pool = torch.cuda.graph_pool_handle()  # graphs never run at once, so they share their memory
 
     def record(batches: Tensor) -> tuple[torch.cuda.CUDAGraph, Tensor, Tensor]:
-        side = torch.cuda.Stream()
+        side = torch.cuda.Stream()  # the default one belongs to the first device that recorded
         side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             for _ in range(3):  # cuBLAS must set itself up outside the recording
                 backward(batches)
         torch.cuda.current_stream().wait_stream(side)
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, pool, stream=side, capture_error_mode="thread_local"):
             losses = backward(batches)
         return graph, batches, losses
 

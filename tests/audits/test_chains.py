@@ -113,6 +113,7 @@ def made_up(run, experiment, agreement, actual):
 
 def test_a_run_is_forecast_from_other_experiments_alone(monkeypatch, tmp_path):
     frames = [made_up("a", "one", [0.4, 0.8], [0.2, 0.4]), made_up("b", "two", [0.5], [0.5])]
+    (tmp_path / "runs").mkdir()
     monkeypatch.setattr(forecasts, "measured_tasks", lambda *_: frames)
     scored, forecast = taskcg.score_forecast(outputs=tmp_path)
     # Fitted on b, there is no correction. Fitted on a, it is -0.2 / (0.4 + 0.1) of the agreement.
@@ -130,3 +131,13 @@ def test_the_shipped_forecast_is_scored_on_every_committed_direct_run():
     assert (shipped.runs, shipped.errors["all"]) == pytest.approx(
         (len(errors), errors.mean()), abs=1e-3
     )
+
+
+def test_a_users_modules_are_compared_on_whole_answers():
+    functions = {"repeat": lambda s: s + s, "echo": lambda s: s + s[-1:]}
+    split = [("repeat",), ("echo",)], [("repeat", "echo"), ("repeat", "repeat")]
+    report = audit(split, benchmark(functions))
+    assert list(report.tasks.twins) == list(report.tasks.agreement) == [0, 0]
+    assert "a twin only after that cut: 2 of 2" in " ".join(str(report).split())
+    assert "cut" not in str(audit(split, benchmark(functions, block=64)))
+    assert taskcg.agreements(benchmark(functions), *split).tolist() == [1, 1]  # as models write

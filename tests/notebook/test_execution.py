@@ -13,6 +13,8 @@ from helpers import ROOT
 
 from taskcg import cli
 from taskcg.notebook.execute import parameter_names
+from taskcg.notebook.notebook import DEFAULTS, PLACES
+from taskcg.notebook.parameters import literals
 
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 # A small part of each notebook's grid, spelled as on a command line.
@@ -22,12 +24,12 @@ SMALL = {
     "02_cross_k": {"ks": "1", "benchmarks": "uniform", "styles": "steps", "seeds": "7"},
     "03_shortcuts": {"ks": "None", "ns": "5", "positions": "absolute", "seeds": "7"},
     "04_equivalence_necessity": {
-        **{"shared": "None", "published": "1", "equivalents": "6", "longer": "6"},
+        **{"shared": "None", "published": "1", "equivalents": "6", "longer": "5"},
         **{"positions": "absolute", "seeds": "7"},
     },
     "05_coverage": {
         **{"benchmarks": "uniform", "styles": "steps", "selections": "random", "ns": "10"},
-        **{"wider": "10", "positions": "absolute", "seeds": "7"},
+        **{"wider": "8", "positions": "absolute", "seeds": "7"},
     },
     "06_tsne": {"benchmarks": ROOT / "examples" / "rearrangements.py", "seeds": "7"},
     "07_verdicts": {},
@@ -80,6 +82,8 @@ def test_a_dry_run_from_nothing_with_the_exercises_solved(path, tmp_path, schedu
     )
     if SMALL[path.stem]:
         summary = pd.read_csv(tmp_path / "fresh" / "summary.csv")
+        assert ("wider" in given) == (8 in set(summary.n[summary.experiment == "wider"].dropna()))
+        assert ("longer" in given) == (5 in set(summary.n[summary.experiment == "longer"].dropna()))
         assert set(summary.seed) == {7} and set(summary.profile) == {"tiny"}
         assert len(re.findall(r"\[\d+/\d+\] \S+: seen", result.stderr)) == summary.run.nunique()
         assert (
@@ -111,6 +115,9 @@ def test_papermill_stops_on_a_bad_parameter_before_training(tmp_path, flags, mes
         "papermill", NOTEBOOKS[1], "out.ipynb", "-p", "outputs", "o", *flags, cwd=tmp_path
     )
     assert result.returncode and message in result.stderr and not (tmp_path / "o").exists()
+    cells = nbformat.read(tmp_path / "out.ipynb", 4).cells
+    (shown,) = (o.traceback for c in cells for o in c.get("outputs", []) if "traceback" in o)
+    assert len(shown) == 1 and message in shown[0]
 
 
 @pytest.mark.parametrize(
@@ -118,7 +125,8 @@ def test_papermill_stops_on_a_bad_parameter_before_training(tmp_path, flags, mes
     [
         (["99"], "unknown notebook '99'"),
         (["01", "-p", "seed", "1"], "Did you mean seeds?"),
-        (["01", "-p", "ks", "9"], "whole numbers from 1 to 6"),
+        (["01", "-p", "ks", "4", "-p", "slots", "3"], "at least k = 4"),
+        (["01", "-p", "profile", "tiny", "-p", "profile", "fast"], "profile is given twice"),
     ],
 )
 def test_the_command_refuses_bad_input_in_one_line(tmp_path, capsys, arguments, message):
@@ -146,3 +154,28 @@ def test_the_manual_lists_every_parameter(path):
     for name in parameter_names(path):
         (row,) = (row for row in rows if f"`{name}`" in row[1])
         assert path.stem[:2] in row[2] or not re.match(r" \d\d", row[2])
+
+
+def test_the_command_runs_any_notebook_in_its_own_python(tmp_path, monkeypatch):
+    """With a magic among its parameters, a list in two parts, and other kernels about."""
+    kernel = tmp_path / "kernels" / "python3" / "kernel.json"
+    kernel.parent.mkdir(parents=True)
+    kernel.write_text('{"argv": ["false"], "display_name": "other", "language": "python"}')
+    cells = [
+        nbformat.v4.new_code_cell("%config Completer.debug=False\nseeds = [0]"),
+        nbformat.v4.new_code_cell("import sys; open('done', 'w').write(f'{sys.prefix} {seeds}')"),
+    ]
+    cells[0].metadata.tags = ["parameters"]
+    conda = {"kernelspec": {"name": "conda-env-lab-py", "display_name": "", "language": "python"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata=conda), tmp_path / "a.ipynb")
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(["run", "a.ipynb", "-p", "seeds", "1", "-p", "seeds", "2"]) == 0
+    assert (tmp_path / "done").read_text() == f"{sys.prefix} 1,2"
+
+
+@each_notebook
+def test_the_record_of_defaults_is_what_the_notebook_says(path):
+    (cell,) = tagged(nbformat.read(path, 4), "parameters")
+    written = {name: [] if v is None else v for name, v in literals(cell.source).items()}
+    assert DEFAULTS[path.stem] == {name: v for name, v in written.items() if name not in PLACES}

@@ -1,9 +1,13 @@
 import json
+import re
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from taskcg import Notebook
+from taskcg.notebook.parameters import several
+from taskcg.tasks.modules import BENCHMARKS
 
 DEFAULTS = (
     'profile = "fast"\nseeds = [0]\nks = [2, 3]\nslots = [7, None]\noutputs = None\ndevice = None\n'
@@ -15,7 +19,7 @@ def opened(folder, edit="", **given):
     cells = [DEFAULTS + f"outputs = {str(folder)!r}\n" + edit]
     if given:
         cells.append("# Parameters\n" + "".join(f"{k} = {v!r}\n" for k, v in given.items()))
-    namespace = {"In": ["", *cells, "notebook = ..."]}
+    namespace = {"array": np.array, "In": ["", *cells, "notebook = ..."]}
     exec("\n".join(cells), namespace)
     return Notebook("01_test", namespace, ks=range(1, 7), slots=[None, 7]), namespace
 
@@ -31,6 +35,8 @@ def opened(folder, edit="", **given):
         ("seeds", "0 1", [0, 1]),
         ("seeds", [0, "1", 2.0], [0, 1, 2]),
         ("seeds", "0-2", [0, 1, 2]),
+        ("seeds", np.arange(2), [0, 1]),
+        ("seeds", np.array(7), [7]),
         ("slots", "None,7", [None, 7]),
         ("slots", None, [None]),
         ("slots", ["null"], [None]),
@@ -51,8 +57,9 @@ def test_every_spelling_of_a_value(tmp_path, name, value, expected):
         ({"ks": 2.5}, "ks cannot be 2.5"),
         ({"seeds": -1}, "seeds cannot be -1"),
         ({"seeds": True}, "seeds cannot be True"),
+        ({"seeds": "5-2"}, "a range has 1 to 10,000 values"),
         ({"seeds": "[]"}, "seeds is empty"),
-        ({"profile": "quick"}, "choose from tiny, fast, paper"),
+        ({"profile": "quick"}, "choose from tiny, fast, thorough, paper"),
         ({"device": "gpu"}, "choose from auto, cpu, cuda"),
         ({"device": "cuda:99"}, "choose from auto, cpu"),
     ],
@@ -92,3 +99,21 @@ def test_an_exercise_never_stops_the_notebook(tmp_path, capsys):
         "Not quite; try again.",
         "Not quite: division by zero",
     ]
+
+
+@pytest.mark.parametrize("form", ["{}", "'{}'", "uniform,{}", "[{}, diverse]", "['uniform', '{}']"])
+def test_a_path_with_spaces_and_commas_is_one_path(tmp_path, form):
+    path = tmp_path / "My Drive, old" / "my modules.py"
+    path.parent.mkdir()
+    path.write_text("def flip(text): return text[::-1]")
+    found = several("benchmarks", form.format(path), BENCHMARKS)
+    names = [getattr(bench, "name", bench) for bench in found]
+    assert names == re.findall(r"\w+", form.format("my_modules"))
+
+
+def test_our_notebooks_keep_their_defaults_whatever_is_typed_in_them(tmp_path):
+    def usual(**values):
+        namespace = {"profile": "fast", "seeds": [0], "outputs": tmp_path} | values
+        return Notebook("00_tour", namespace).usual
+
+    assert (usual(seeds=[1]), usual(profile="tiny"), usual()) == (False, False, True)

@@ -1,11 +1,14 @@
 import dataclasses
+import sys
 
 import numpy as np
+import psutil
 import pytest
-from helpers import tiny
+from helpers import ROOT, tiny
 
 import taskcg
 from taskcg import Random, SharedClasses, Systematic, WithinK
+from taskcg.base.errors import plainly
 from taskcg.runs.recipes import Recipe
 from taskcg.tasks import modules
 
@@ -64,11 +67,17 @@ def test_a_changed_recipe_is_not_labelled_as_the_papers_experiment():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"profile": "quick"}, "'tiny', 'fast' or 'paper'"),
+        ({"profile": "quick"}, "'tiny', 'fast', 'thorough' or 'paper'"),
         ({"benchmark": "divers"}, "choose from uniform, diverse"),
         ({"style": "step"}, "'direct' or 'steps'"),
         ({"seed": -1}, "greater than or equal to 0"),
-        ({"sede": 1}, "sede"),
+        ({"sede": 1}, "unknown setting 'sede'. Did you mean seed"),
+        ({"positions": "relativ"}, "unknown positions 'relativ'. Did you mean relative"),
+        ({"split": "within_k"}, "it must be a split"),
+        ({"split": WithinK}, "it must be a split"),
+        ({"changes": {"width": 10**6}}, "the limit is 2,000,000,000"),
+        ({"changes": {"layers": 10**5}}, "the limit is 1,000"),
+        ({"changes": {"steps": 10**400}}, "less than or equal to 1000000000"),
         ({"changes": {"widht": 8}}, "no ..widht..; it has width"),
         ({"changes": {"width": 15}}, "not a multiple of heads"),
         ({"changes": {"steps": 0}}, "steps = 0"),
@@ -76,5 +85,61 @@ def test_a_changed_recipe_is_not_labelled_as_the_papers_experiment():
     ],
 )
 def test_bad_settings_name_the_cause(settings, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(ValueError, match=message) as caught:
         tiny(**settings)
+    (line,) = caught.value._render_traceback_()  # all that a notebook shows
+    assert line == f"ValueError: {caught.value}"
+
+
+def test_a_fault_that_is_no_refusal_keeps_its_traceback():
+    with pytest.raises(ValueError) as caught, plainly():
+        int("x")
+    assert not hasattr(caught.value, "_render_traceback_")
+
+
+@pytest.mark.parametrize("setting", ["batch", "examples", "test_examples", "per_task"])
+def test_a_size_past_the_machines_memory_is_refused_before_training(tmp_path, setting):
+    run = tiny(changes={setting: 10**12})
+    for train in (taskcg.fit, lambda run: taskcg.sweep([run], tmp_path)):
+        with pytest.raises(ValueError, match=r"needs about .* GB, .* the limit here is .* GB"):
+            train(run)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the cap is Linux's")
+def test_a_cap_on_memory_is_a_limit_too():
+    process, run = psutil.Process(), tiny(changes={"width": 2048, "layers": 2})
+    before = process.rlimit(psutil.RLIMIT_AS)
+    process.rlimit(psutil.RLIMIT_AS, (process.memory_info().vms + 10**9, before[1]))
+    try:
+        with pytest.raises(ValueError, match=r"100,739,072 weights; the limit here is [01]\.\d GB"):
+            taskcg.fit(run, "cpu")
+    finally:
+        process.rlimit(psutil.RLIMIT_AS, before)
+
+
+def test_a_change_that_does_nothing_is_named():
+    with pytest.warns(UserWarning, match="muon_rate does nothing, since the optimiser is adamw"):
+        taskcg.fit(tiny(changes={"optimiser": "adamw", "muon_rate": 0.1}))
+
+
+def test_numpys_numbers_work_wherever_pythons_do():
+    def run(whole, share):
+        bench = taskcg.benchmark({"a": lambda s: s[1:], "b": lambda s: s[::-1]}, block=whole(8))
+        split = taskcg.TwinFree(k=whole(2), slots=whole(3), threshold=share(0.5))
+        changes = {"width": whole(8), "adamw_rate": share(0.25)}
+        return tiny(benchmark=bench, split=split, seed=whole(1), changes=changes)
+
+    keys = {
+        run(*kinds).key for kinds in [(int, float), (np.int32, np.float32), (np.uint8, np.array)]
+    }
+    assert len(keys) == 1
+
+
+def test_on_uniform_a_thorough_run_is_the_fast_run():
+    fast, thorough = (tiny(profile=profile) for profile in ("fast", "thorough"))
+    assert (thorough.name, thorough.key, thorough.recipe) == (fast.name, fast.key, fast.recipe)
+    assert thorough.stored_settings == fast.stored_settings
+    stored = taskcg.load_records(ROOT / "outputs", "thorough")
+    kinds = {(r.run["benchmark"], r.run["profile"]) for r in stored}
+    assert ("uniform", "fast") in kinds and ("diverse", "fast") not in kinds
+    assert len({tiny(benchmark="diverse", profile=p).key for p in ("fast", "thorough")}) == 2

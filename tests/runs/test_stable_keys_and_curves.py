@@ -11,7 +11,9 @@ from helpers import ROOT, tiny
 import taskcg
 from taskcg import Random, SharedClasses, WithinK
 from taskcg.base.chance import stream
-from taskcg.runs.store import Store, is_current, read_checkpoint, run_of
+from taskcg.model import Shape
+from taskcg.runs.checkpoints import read_checkpoint
+from taskcg.runs.store import Store, is_current, run_of
 from taskcg.tasks.modules import BENCHMARKS
 from taskcg.training.batches import batches
 
@@ -57,7 +59,7 @@ def test_a_record_and_a_checkpoint_of_format_1_still_open():
     (row,) = (row for row in record.rows() if row["eval_k"] == 1)
     assert (row["split"], row["examples"], row["baseline"]) == ("within_k", 64, 5 / 64)
     assert (len(record.by_task()), len(record.by_task(2)), len(record.curve)) == (3, 30, 10)
-    model = read_checkpoint(next(folder.glob("checkpoints/*")))
+    model = read_checkpoint(next(folder.glob("checkpoints/*")), record.key, Shape(**record.shape))
     prompts = taskcg.Prompts(taskcg.benchmark("diverse"), "steps", 2)
     logits = model(prompts.example(("id", "sort"), "dcfoji", "sewlrz")[None, :-1])
     assert logits[0, -1, :3].tolist() == pytest.approx([-0.1679, -0.2746, -0.3239], abs=1e-3)

@@ -1,15 +1,21 @@
+import copy
 import errno
 import json
 import os
+import shutil
+from dataclasses import asdict
 
+import numpy as np
 import pandas as pd
 import pytest
+import safetensors.torch
 import torch
-from helpers import ROOT, tiny
+from helpers import ROOT, random_model, tiny
 
 import taskcg
 from taskcg.runs import recipes
-from taskcg.runs.store import NewerFormatError, Store, checkpoint_bytes
+from taskcg.runs.checkpoints import checkpoint_bytes
+from taskcg.runs.store import NewerFormatError, Store
 from taskcg.sweeps.sweep import keep
 
 RUN = tiny(split=taskcg.WithinK(k=2, slots=3))
@@ -24,7 +30,7 @@ def trained():
 def store(tmp_path, trained, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     store = Store(tmp_path / "outputs")
-    store.save(trained[1], checkpoint_bytes(trained[0]))
+    store.save(trained[1], checkpoint_bytes(trained[0], RUN.key))
     return store
 
 
@@ -50,6 +56,10 @@ def test_the_first_record_stays_with_its_checkpoint(store, trained, monkeypatch,
     assert store.record(RUN) == trained[1] and store.model(RUN) is not None
 
 
+def replaced(old, new):
+    return lambda text: text.replace(old, new, 1)
+
+
 def edited(**fields):
     return lambda text: json.dumps(json.loads(text) | fields).encode()
 
@@ -66,14 +76,36 @@ def edited(**fields):
         edited(attempts=[]),
         edited(evaluations={}),
         edited(run={}),
+        edited(modules=[]),
+        edited(underfit=False),
+        edited(curve=[]),
+        replaced(b'"seed":0', b'"seed":5'),
+        replaced(b'"seed":0', b'"seed":"0"'),
+        replaced(b'"benchmark":"uniform"', b'"benchmark":["uniform"]'),
+        replaced(b'"changes":{},', b""),
+        replaced(b'"kind":"within_k"', b'"kind":"within_k","n":"x"'),
+        replaced(b'"steps":20,"seen":0.0', b'"steps":20,"seen":7.0'),
+        replaced(b'"steps":20,"seen"', b'"steps":21,"seen"'),
+        replaced(b'"novel_final_by_length":[0', b'"novel_final_by_length":[999'),
+        replaced(b'"tasks":"0', b'"tasks":"9'),
+        replaced(b'"context":32,"positions":"relative"', b'"context":32,"positions":"absolute"'),
     ],
 )
 def test_a_damaged_record_is_named_and_set_aside(store, damage):
     path = store.record_path(RUN)
     path.write_bytes(broken := damage(path.read_bytes()))
+    other = next(ROOT.glob("tests/compatibility/outputs/runs/mine-*"))
+    shutil.copy(other, path.parent)
     with pytest.warns(UserWarning, match=f"{RUN.name}.* is damaged"):
-        assert store.record(RUN) is None
+        assert taskcg.load_records(store.folder, "tiny") == [taskcg.load_record(other)]
     assert [file.read_bytes() for file in store.folder.glob("damaged/*")] == [broken]
+
+
+def test_a_record_with_another_recipe_is_not_served_for_its_key(store):
+    path = store.record_path(RUN)
+    path.write_bytes(path.read_bytes().replace(b'"batch":16', b'"batch":17'))
+    with pytest.warns(UserWarning, match="recipe is not that of its key"):
+        assert store.record(RUN) is None
 
 
 def test_a_record_that_an_editor_saved_again_still_opens(store, trained):
@@ -90,10 +122,46 @@ def test_a_record_from_a_later_release_is_left_alone(store):
     assert path.exists()
 
 
-def test_a_damaged_checkpoint_is_set_aside(store):
-    store.checkpoint_path(RUN).write_bytes(store.checkpoint_path(RUN).read_bytes()[:-9])
-    with pytest.warns(UserWarning, match="safetensors is damaged"):
+def as_first_released(model):
+    about = {"format": 1, "shape": asdict(model.shape)}
+    weights = {name: weight.clone() for name, weight in model.state_dict().items()}
+    return safetensors.torch.save(weights, metadata={"taskcg": json.dumps(about)})
+
+
+def with_a_nan(model):
+    model = copy.deepcopy(model)
+    model.norm.weight.data[0] = float("nan")
+    return model
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (lambda model: checkpoint_bytes(model, RUN.key)[:-9], "SafetensorError"),
+        (lambda model: checkpoint_bytes(model, RUN.key)[:-4] + bytes(4), "checksum"),
+        (lambda model: checkpoint_bytes(model, tiny(split=RUN.split, seed=1).key), "belongs to"),
+        (lambda model: checkpoint_bytes(with_a_nan(model), RUN.key), "not finite"),
+        (lambda model: as_first_released(with_a_nan(model)), "not finite"),
+        (lambda model: as_first_released(random_model("relative")), "another shape"),
+    ],
+)
+def test_a_checkpoint_that_is_not_its_runs_is_set_aside(store, trained, content, cause):
+    store.checkpoint_path(RUN).write_bytes(content(trained[0]))
+    with pytest.warns(UserWarning, match=f"safetensors is damaged .*{cause}"):
         assert store.model(RUN) is None
+
+
+@pytest.mark.parametrize("read", [taskcg.load_records, taskcg.verdicts])
+def test_a_mistyped_profile_or_folder_is_named(store, read):
+    with pytest.raises(ValueError, match=r"unknown profile 'Fast'. Did you mean fast"):
+        read(outputs=store.folder, profile="Fast")
+    with pytest.warns(UserWarning, match="no run is stored in .*outptus"):
+        read(outputs=store.folder.with_name("outptus"))
+
+
+def test_seeds_that_no_run_has_are_named(store):
+    with pytest.warns(UserWarning, match=r"no tiny run has one of the seeds \[8, 9\]"):
+        taskcg.verdicts("tiny", np.arange(8, 10), store.folder)
 
 
 def test_the_summary_lists_current_runs_and_outdated_ones_still_open(store, monkeypatch):
@@ -124,21 +192,35 @@ def test_a_run_that_meets_a_full_disk_is_kept_and_fetched_later(store, trained, 
         ):
             taskcg.sweep([RUN], full.folder)
         with pytest.raises(OSError, match=r"No space left.*the next sweep will fetch it"):
-            keep(full, trained[1], checkpoint_bytes(trained[0]))
+            keep(full, trained[1], checkpoint_bytes(trained[0], RUN.key))
     assert not list(full.folder.glob("runs/*"))
     assert len(taskcg.sweep([RUN], full.folder)) == 3
     assert full.record(RUN) == trained[1] and full.model(RUN) is not None
 
 
-def test_someone_elses_record_runs_no_code_and_writes_no_formula(tmp_path):
+def test_a_disk_that_is_still_full_leaves_stored_runs_readable(store, trained, monkeypatch):
+    def no_space(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    waiting = trained[1].model_copy(update={"key": "another"})
+    store.spare().save(waiting, b"weights")
+    store.summarise()
+    monkeypatch.setattr(os, "fsync", no_space)
+    with pytest.warns(UserWarning, match="finished runs still wait in .*No space left"):
+        assert len(taskcg.sweep([RUN], store.folder)) == 3
+        assert taskcg.load_model(RUN, store.folder).shape == RUN.shape
+    assert store.spare().record_path(waiting).exists()
+
+
+def test_someone_elses_record_runs_no_code_and_writes_no_formula(tmp_path, monkeypatch):
     trap = tmp_path / "trap.py"
     trap.write_text(f"open({str(tmp_path / 'sprung')!r}, 'w')")
-    source = next(ROOT.glob("outputs/runs/uniform-direct-relative-shared_classes-n2-*"))
-    data = json.loads(source.read_text())
-    data["run"]["benchmark"], data["device"] = str(trap), "=1+1"
-    data["recipe"] = tiny(benchmark="diverse", style="direct", profile="fast").recipe.model_dump()
+    source = next(ROOT.glob("outputs/runs/rearrangements-direct-*"))
+    text = source.read_text().replace("rearrangements", trap.name)
+    data = json.loads(text) | {"device": "=1+1"}
     (tmp_path / "runs").mkdir()
-    (tmp_path / "runs" / source.name).write_text(json.dumps(data))
+    (tmp_path / "runs" / f"{data['name']}-{data['key']}.json").write_text(json.dumps(data))
+    monkeypatch.chdir(tmp_path)
     Store(tmp_path).summarise()
     assert set(taskcg.verdicts(outputs=tmp_path)[0].verdict) == {"not tested"}
     with pytest.raises(LookupError):

@@ -25,6 +25,15 @@ def load(tmp_path, content, bench=None):
         ("Mon découpage, été\n\n" + CLEAN).encode("cp1252"),
         "sep=,\nThe split of each task\n" + CLEAN + "# that is all\n",
         CLEAN.replace(" id", " Identity"),
+        CLEAN.replace(" ", "→"),
+        CLEAN.replace(" ", "\u200b "),
+        CLEAN.replace("shift ", "shift\xa0 ").encode("cp1252"),
+        CLEAN.replace("test,", '# hard ones, "long tasks\ntest,'),
+        CLEAN.replace("test,", '"# a note, as a spreadsheet saves it",\n#test,sort\ntest,'),
+        "n,split,task\n1,train,sort id mode\n#2,train,sort\n#N/A,train,shift shift filter\n"
+        "#REF!,test,mode sort",
+        '#,split,task,note\n1,train,sort id mode,"two lines\n# like a test case"\n'
+        '2,train,shift shift filter,"for\ntraining"\n3,test,mode sort',
         CLEAN.replace(" ", ">"),
         CLEAN.replace(" ", "\xa0->\xa0"),
         CLEAN.replace(" ", ","),
@@ -63,6 +72,8 @@ def test_every_form_reads_the_same(tmp_path, content):
         ),
         ("split,task,task\ntrain,sort,mode\n", "line 1: split or task heads two columns"),
         ("train,sort\ntest,mode\n", "no header"),
+        ("test,shift\n" + CLEAN, "line 1: this row stands above the header on line 2"),
+        ('split,task,note\ntrain,sort,"a\ntrain,mode,b"\ntest,shift', "line 2: a quote is left"),
         ("", "no header"),
         (b"PK\3\4 a workbook", "save it as CSV"),
     ],
@@ -74,7 +85,7 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, content, message):
 
 @pytest.mark.parametrize("content", [CLEAN + "\n" * 500_000, CLEAN + " " * (64 << 20)], ids=len)
 def test_a_file_past_the_limit_is_refused(tmp_path, content):
-    with pytest.raises(ValueError, match="the limit is 500,000 lines and 64 MB"):
+    with pytest.raises(ValueError, match=r"the limit is (500,000 lines|64 MB)"):
         load(tmp_path, content)
 
 

@@ -208,5 +208,11 @@ def test_a_device_that_is_not_there_is_named(scheduler, tmp_path, device, messag
 
 def test_only_runs_of_one_shape_stack_and_only_on_a_gpu():
     runs = [tiny(seed=seed) for seed in range(40)] + [tiny(style="direct")]
-    assert [len(job) for job in group(runs, on_gpu=True)] == [32, 8, 1]
-    assert [len(job) for job in group(runs, on_gpu=False)] == [1] * 41
+    assert [len(job) for job in group(runs, gpu_room=8 << 30)] == [32, 8, 1]
+    assert [len(job) for job in group(runs, gpu_room=0)] == [1] * 41
+
+
+def test_a_stack_of_the_papers_models_is_as_large_as_the_card_allows():
+    split = taskcg.WithinK(k=6, slots=7)
+    runs = [tiny(benchmark="diverse", split=split, profile="paper", seed=n) for n in range(20)]
+    assert [len(group(runs, gigabytes << 30)[0]) for gigabytes in (8, 15, 78)] == [1, 2, 13]

@@ -4,6 +4,7 @@ from helpers import CASES
 
 from taskcg import Prompts, Systematic, WithinK, agreements, all_tasks, benchmark
 from taskcg.base.chance import stream
+from taskcg.tasks import letters
 from taskcg.tasks.equivalence import is_novel, walk
 from taskcg.tasks.letters import draw_inputs, spell
 
@@ -14,7 +15,9 @@ DIVERSE = benchmark("diverse")
 def test_the_number_of_distinct_functions(k, classes):
     inputs = draw_inputs(stream(0, "test"), 4000, 2)
     answers = walk(DIVERSE, all_tasks(DIVERSE, k), inputs)
-    assert len({block.byte().numpy().tobytes() for _, _, block in answers}) == classes
+    assert (
+        len({letters.fit(block, 12).byte().numpy().tobytes() for _, _, block in answers}) == classes
+    )
 
 
 def test_agreement_matches_the_authors_functions():

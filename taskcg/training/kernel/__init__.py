@@ -115,6 +115,8 @@ class Kernel:
             (ctypes.c_void_p * len(pointers))(*pointers),
             (ctypes.c_int * len(drawn))(*drawn),
         )
+        if not self.handle:
+            raise MemoryError(f"there is no memory to train {shape}")
         weakref.finalize(self, loaded.destroy, self.handle)
 
     def backward(self, batch: Tensor) -> Tensor:

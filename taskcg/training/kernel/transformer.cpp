@@ -194,7 +194,11 @@ struct Transformer {
 
 extern "C" {
 Transformer *create(const Shape *shape, const Parameter *parameters, const int *drawn) {
-  return new Transformer(*shape, parameters, drawn);
+  try {
+    return new Transformer(*shape, parameters, drawn);
+  } catch (const std::bad_alloc &) {
+    return nullptr;
+  }
 }
 const char *operands() { return PACK == 1 ? "float32" : WHOLE ? "int16" : "bfloat16"; }
 void destroy(Transformer *model) { delete model; }

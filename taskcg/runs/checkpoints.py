@@ -1,0 +1,71 @@
+"""Tensors in a file, tied to their run: a model's weights, or the state of unfinished training."""
+
+import hashlib
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from taskcg.base.machine import usual_torch
+from taskcg.model import Shape, Transformer
+from taskcg.runs.records import FORMAT
+
+Saved = tuple[dict[str, Tensor], dict[str, Any]]  # tensors by name, and plain data about them
+
+
+def checksum(tensors: dict[str, Tensor], about: dict[str, Any]) -> str:
+    sums = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+    for name in sorted(tensors):
+        sums.update(tensors[name].numpy().tobytes())
+    return sums.hexdigest()
+
+
+def saved_bytes(key: str, tensors: dict[str, Tensor], about: dict[str, Any]) -> bytes:
+    tensors = {name: tensor.detach().cpu().clone() for name, tensor in tensors.items()}
+    about = {"format": FORMAT, "key": key, **about}
+    metadata = {"taskcg": json.dumps(about), "sha256": checksum(tensors, about)}
+    return safetensors.torch.save(tensors, metadata=metadata)
+
+
+@usual_torch()
+def read_saved(path: Path, key: str) -> Saved:
+    """Raises ValueError if the file is damaged. The first release wrote no key and no checksum."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            metadata = file.metadata()
+        tensors, about = safetensors.torch.load(path.read_bytes()), json.loads(metadata["taskcg"])
+        if about.get("key", key) != key:
+            raise ValueError(f"it belongs to the run with the key {about['key']}")
+        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+            raise ValueError("some of its numbers are not finite")
+        if "key" in about and metadata["sha256"] != checksum(tensors, about):
+            raise ValueError("its contents do not match its checksum")
+    except (SafetensorError, KeyError, TypeError, AttributeError) as error:
+        raise ValueError(f"{type(error).__name__}: {error}") from None
+    return tensors, about
+
+
+def checkpoint_bytes(model: Transformer, key: str) -> bytes:
+    return saved_bytes(key, model.state_dict(), {"shape": asdict(model.shape)})
+
+
+@usual_torch()
+def read_checkpoint(path: Path, key: str, shape: Shape) -> Transformer:
+    weights, about = read_saved(path, key)
+    model = Transformer(shape)
+    sizes = {name: weight.shape for name, weight in model.state_dict().items()}
+    if about.get("shape") != asdict(shape) or {n: w.shape for n, w in weights.items()} != sizes:
+        raise ValueError("it holds a model of another shape")
+    model.load_state_dict(weights)
+    return model
+
+
+def read_state(path: Path, key: str) -> Saved:
+    tensors, about = read_saved(path, key)
+    if "step" not in about:
+        raise ValueError("it holds no state of training")
+    return tensors, about
