@@ -4,7 +4,10 @@ import argparse
 import logging
 import sys
 import warnings
+from pathlib import Path
+from typing import Any
 
+from taskcg.base.files import write_new
 from taskcg.base.terminal import counted, say
 
 
@@ -32,14 +35,94 @@ def parser() -> argparse.ArgumentParser:
     )
 
     command = commands.add_parser("audit", help="say what a split gives away, with no training")
-    command.add_argument("split", metavar="SPLIT.csv", help="with the columns split and task")
-    command.add_argument(
+    add = command.add_argument
+    add(
+        "split",
+        metavar="TRAIN",
+        help="the training programs; or alone, a table with a column split",
+    )
+    add("test", metavar="TEST", nargs="?", help="the test programs")
+    add(
         "--benchmark",
         metavar="NAME_OR_FILE.py",
-        help="diverse, uniform, or a file of your own functions; by default, the one that fits",
+        help="scan, pcfg, diverse, uniform, or a file with your own language or modules; "
+        "by default, diverse or uniform",
     )
-    command.add_argument("--format", choices=["text", "csv", "json"], default="text")
+    add(
+        "--predictions",
+        metavar="FILE",
+        action="extend",
+        nargs="+",
+        default=[],
+        help="a model's outputs",
+    )
+    add("--fix", metavar="DIR", help="write the split there, with only its new test lines")
+    add("--move", action="store_true", help="with --fix, move the other test lines into training")
+    add("--column", metavar="NAME", help="the column of programs in a table")
+    add("--target-column", metavar="NAME", help="the column of targets")
+    add("--inputs", metavar="FILE", help="inputs to compare on, one a line, in place of the usual")
+    add("--format", choices=["text", "csv", "json"], default="text")
+
+    command = commands.add_parser("export", help="write a split's examples as JSON Lines")
+    add = command.add_argument
+    add(
+        "split",
+        metavar="SPLIT",
+        help="a split file, or a built-in split such as within_k:k=3,slots=7",
+    )
+    add("--benchmark", metavar="NAME_OR_FILE.py", help="diverse, uniform, or a file of modules")
+    add("--style", choices=["direct", "steps"], default="direct")
+    add("--seed", type=int, default=0)
+    add("--examples", type=int, default=10_000, metavar="N", help="for training; by default 10,000")
+    add("--test-examples", type=int, default=2000, metavar="N", help="by default 2,000")
+    add("--out", metavar="FILE.jsonl", help="by default, standard output")
     return top
+
+
+def audit(options: argparse.Namespace) -> None:
+    from taskcg.audits.programs.language import is_language
+    from taskcg.audits.programs.tables import JSON, read_inputs
+
+    if options.move and not options.fix:
+        raise ValueError("--move needs --fix DIR")
+    programs, path, written = is_language(options.benchmark), Path(options.split), list[Path]()
+    inputs = read_inputs(options.inputs, as_values=programs) if options.inputs else None
+    columns = {"column": options.column, "target_column": options.target_column}
+    report: Any
+    if (
+        programs
+        or options.test
+        or options.predictions
+        or path.suffix.lower() in JSON
+        or any(columns.values())
+    ):
+        from taskcg.audits.programs.twins import audit_programs
+
+        files = {name: name for name in options.predictions}
+        report = audit_programs(
+            options.split,
+            options.test,
+            options.benchmark,
+            predictions=files,
+            inputs=inputs,
+            **columns,
+        )
+        written = report.fix(options.fix, options.move) if options.fix else []
+        for warning in report.warnings if options.format == "csv" else []:
+            warnings.warn(warning, stacklevel=1)
+    else:
+        from taskcg.audits import chains
+        from taskcg.splits.csv_files import split_bytes
+
+        report = chains.audit(options.split, options.benchmark, inputs=inputs)
+        if options.fix:
+            mended = split_bytes(*report.mended(options.move))
+            written = write_new(
+                {Path(options.fix).expanduser() / path.name: mended}, [path.expanduser()]
+            )
+    say({"text": report.__str__, "csv": report.to_csv, "json": report.to_json}[options.format]())
+    for file in written:
+        print(f"Wrote {file}", file=sys.stderr)
 
 
 def carry_out(options: argparse.Namespace) -> None:
@@ -49,11 +132,17 @@ def carry_out(options: argparse.Namespace) -> None:
 
         run(options.notebooks, options.parameters)
     elif options.command == "audit":
-        from taskcg.audits.chains import audit
+        audit(options)
+    elif options.command == "export":
+        from taskcg.audits.exports import export, named_split
 
-        report = audit(options.split, options.benchmark)
-        forms = {"text": report.__str__, "csv": report.to_csv, "json": report.to_json}
-        say(forms[options.format]())
+        given = {n: getattr(options, n) for n in ("style", "seed", "examples", "test_examples")}
+        text = export(options.out, named_split(options.split), options.benchmark, **given)
+        say(
+            f"Wrote {counted(text.count(chr(10)), 'line')} to {options.out}."
+            if options.out
+            else text
+        )
     else:
         from taskcg.notebook.starter import init
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 from helpers import CASES, ROOT
 
+EXAMPLE = str(ROOT / "examples" / "arithmetic")
 PACKAGE = ROOT / "taskcg"
 LAYERS = "base model tasks splits runs training claims plots sweeps audits notebook cli".split()  # noqa: SIM905
 
@@ -39,6 +40,10 @@ def test_a_folder_has_at_most_ten_files_and_says_its_job():
     [
         (["--help"], {"torch", "numpy", "pandas", "pydantic"}),
         (["audit", CASES / "split_k3.csv"], {"dask", "distributed", "sklearn"}),
+        (
+            ["audit", *[EXAMPLE + "_test.csv"] * 2, "--benchmark", EXAMPLE + ".py"],
+            {"dask", "distributed", "torch", "matplotlib"},
+        ),
     ],
 )
 def test_a_command_imports_only_what_it_needs(arguments, spared):

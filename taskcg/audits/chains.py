@@ -2,8 +2,7 @@
 
 import json
 import os
-import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,21 +11,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from taskcg.audits import forecasts
+from taskcg.audits.programs.language import is_language
 from taskcg.base.errors import plainly
-from taskcg.base.files import File
+from taskcg.base.files import File, csv_text
+from taskcg.base.terminal import counted, sections
 from taskcg.model import POSITIONS
 from taskcg.plots.data import audit_figure
-from taskcg.splits.csv_files import csv_text, likeliest, load_split
+from taskcg.splits.csv_files import likeliest, load_split
 from taskcg.splits.custom import Custom
 from taskcg.splits.measures import measure
 from taskcg.splits.split import Split
 from taskcg.tasks import own_modules
-from taskcg.tasks.coverage import gaps
-from taskcg.tasks.equivalence import Overlaps
+from taskcg.tasks.coverage import gaps, shifts
+from taskcg.tasks.equivalence import Overlaps, probes_for
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, without_identity
 
 EXAMPLES = 3
-BULLETS = textwrap.TextWrapper(96, initial_indent="- ", subsequent_indent="  ")
 
 
 def never(cases: list[str]) -> list[str]:
@@ -43,6 +43,8 @@ class Audit:
     test: Sequence[Task]
     tasks: pd.DataFrame
     as_written: pd.DataFrame  # the same for answers cut to the block, as a model sees them
+    inputs: int
+    too_few_inputs: bool  # half of them would give other twins
 
     @cached_property
     def forecast(self) -> pd.DataFrame:
@@ -50,6 +52,21 @@ class Audit:
         weights, tasks = forecasts.shipped().weights, forecasts.annotated(self.as_written)
         return pd.DataFrame(
             {p: forecasts.predict(weights, tasks.assign(positions=p)) for p in POSITIONS}
+        )
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """As for programs. No task is literal, since a split has none on both sides."""
+        twins = int((self.tasks.twins > 0).sum())
+        return {"test": len(self.test), "literal": 0, "twin": twins, "new": len(self.test) - twins}
+
+    def mended(self, move: bool = False) -> tuple[list[Task], list[Task]]:
+        """The split with only its new test tasks. `move` trains on the others."""
+        twinned = self.tasks.twins > 0
+        if twinned.all():
+            raise ValueError("every test task has a twin, so none would be left; try TwinFree")
+        return [*self.train, *(self.tasks.task[twinned] if move else [])], list(
+            self.tasks.task[~twinned]
         )
 
     def figure(self) -> Figure:
@@ -69,6 +86,13 @@ class Audit:
             "benchmark": self.bench.name,
             "training_tasks": len(self.train),
             "test_tasks": len(self.test),
+            "counts": self.counts,
+            "inputs": self.inputs,
+            "too_few_inputs": self.too_few_inputs,
+            **{
+                name: round(shift, 4)
+                for name, shift in shifts(self.bench, self.train, self.test).items()
+            },
             "agreement": round(self.tasks.agreement.mean(), 4),
             "twins_only_when_cut": int(self._merged_by_cutting().sum()),
             "forecast": self.forecast.mean().round(3).to_dict(),
@@ -81,11 +105,13 @@ class Audit:
 
     def __repr__(self) -> str:
         sizes = f"{len(self.train):,} training tasks and {len(self.test):,} test tasks"
-        lines = [f"Benchmark {self.bench.name}: {sizes}, in {len(self.test[0])} slots."]
-        parts = self._equivalence(), self._coverage(), self._forecast()
-        for title, sentences in zip(("Equivalence", "Coverage", "Forecast"), parts, strict=True):
-            lines += ["", title, *map(BULLETS.fill, sentences)]
-        return "\n".join(lines)
+        heading = f"Benchmark {self.bench.name}: {sizes}, in {len(self.test[0])} slots."
+        parts = {
+            "Equivalence": self._equivalence(),
+            "Coverage": self._coverage(),
+            "Forecast": self._forecast(),
+        }
+        return sections(heading, parts)
 
     def _ipython_display_(self) -> None:
         print(self)
@@ -107,10 +133,13 @@ class Audit:
 
     def _equivalence(self) -> list[str]:
         tasks = self.tasks
+        few = " Half of them would give other twins, so add more." if self.too_few_inputs else ""
         top = tasks[tasks.agreement > 0].nlargest(EXAMPLES, "agreement")
         return [
             "Test tasks with a twin, a training task that gives the same answers: "
             f"{self._share(tasks.twins > 0)}.",
+            f"That makes 0 literal, {self.counts['twin']:,} twin and {self.counts['new']:,} new, "
+            f"on {counted(self.inputs, 'input')}.{few}",
             *self._cutting(),
             f"Mean agreement is {tasks.agreement.mean():.2f}. A model that only copied the closest "
             "training task would be right that often.",
@@ -176,12 +205,50 @@ class Audit:
         ]
 
 
-def measured(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> Audit:
-    """A user's modules are compared on whole answers, and the paper's as it writes them."""
-    overlaps = Overlaps(bench, [*train, *test], whole=bench.own)
-    tasks = measure(bench, train, test, overlaps)
-    cut = bench.own and overlaps.longest > bench.block
-    return Audit(bench, train, test, tasks, measure(bench, train, test) if cut else tasks)
+def measured(
+    bench: Benchmark,
+    train: Sequence[Task],
+    test: Sequence[Task],
+    inputs: Iterable[Any] | None = None,
+) -> Audit:
+    """A user's modules or inputs are compared on whole answers, and the paper's as written."""
+    inputs = bench.probes if inputs is None else inputs
+    probes, whole, everything = (
+        probes_for(bench, inputs),
+        bench.own or inputs is not None,
+        [*train, *test],
+    )
+    overlaps = Overlaps(bench, everything, probes, whole)
+    tasks = as_written = measure(bench, train, test, overlaps)
+    if whole and overlaps.longest > bench.block:
+        as_written = measure(bench, train, test, Overlaps(bench, everything, probes))
+    halves = [probes[0::2], probes[1::2]] if inputs is not None and len(probes) > 1 else []
+    few = any(Overlaps(bench, everything, half, whole).count < overlaps.count for half in halves)
+    return Audit(bench, train, test, tasks, as_written, len(probes), few)
+
+
+def sides_of(
+    split: Any, benchmark: Any, seed: int
+) -> tuple[Benchmark, Sequence[Task], Sequence[Task]]:
+    """The modules, the training tasks and the test tasks, from what `audit` takes."""
+    if is_language(benchmark):
+        raise ValueError(f"{benchmark} is a language of programs: call taskcg.audit_programs")
+    bench = None if benchmark is None else own_modules.benchmark(benchmark, seed)
+    if isinstance(split, str | os.PathLike):
+        split = load_split(split, bench)
+    elif not isinstance(split, Split):
+        if not (isinstance(split, Sequence) and len(split) == 2):
+            raise ValueError("a split is a built-in one, the path of a CSV file, or (train, test)")
+        split = Custom(train=split[0], test=split[1])
+    if isinstance(split, Custom):  # its test tasks stay in the order given
+        bench = bench or likeliest(
+            {name for task in split.train + split.test for name in task}, seed
+        )
+        split.check(bench)
+        return bench, split.train, split.test
+    bench = bench or likeliest([], seed)
+    train, test = split.tasks(bench, seed)
+    return bench, train, test
 
 
 @plainly()
@@ -189,27 +256,16 @@ def audit(
     split: Split | File | tuple[Sequence[Task], Sequence[Task]],
     benchmark: Benchmark | File | own_modules.Functions | None = None,
     seed: int = 0,
+    *,
+    inputs: Iterable[str | Sequence[str]] | None = None,
 ) -> Audit:
     """Measure a split: a built-in one, a CSV file, or two lists of tasks.
 
     `benchmark` is anything that `taskcg.benchmark` takes. By default it is the built-in one whose
-    modules the tasks name, or else diverse.
+    modules the tasks name, or else diverse. `inputs` are strings, or pairs of them, to compare the
+    tasks on in place of random ones.
 
     >>> audit(([("sort", "mode")], [("mode", "sort"), ("shift", "sort")])).tasks.twins.tolist()
     [1, 0]
     """
-    bench = None if benchmark is None else own_modules.benchmark(benchmark, seed)
-    if isinstance(split, str | os.PathLike):
-        split = load_split(split, bench)
-    elif not isinstance(split, Split):
-        if not (isinstance(split, Sequence) and len(split) == 2):
-            raise ValueError("audit takes a split, the path of a CSV file, or (train, test)")
-        lists: Any = split
-        split = Custom(train=lists[0], test=lists[1])
-    if isinstance(split, Custom):  # its test tasks stay in the order given
-        train, test = split.train, split.test
-        bench = bench or likeliest({name for task in train + test for name in task}, seed)
-        split.check(bench)
-        return measured(bench, train, test)
-    bench = bench or likeliest([], seed)
-    return measured(bench, *split.tasks(bench, seed))
+    return measured(*sides_of(split, benchmark, seed), inputs)

@@ -2,14 +2,16 @@
 
 import io
 import json
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 from matplotlib.figure import Figure
 
+from taskcg.base import machine
 from taskcg.base.errors import plainly
 from taskcg.base.files import outputs_folder, write_whole
 from taskcg.base.settings import digest
@@ -44,9 +46,9 @@ class Notebook:
     """Checks the parameters in `namespace`, and replaces each by its clean value.
 
     Make it in the cell after the parameters, from `globals()`. The keywords are the notebook's
-    own axes, each with the values that its list may hold. An axis named in `optional` may also be
-    None or empty, and then becomes an empty list. `given` names the parameters that are not
-    left at their defaults.
+    own axes, each with the values that its list may hold, or with `str` for one text or None. An
+    axis named in `optional` may also be None or empty, and then becomes an empty list. `given`
+    names the parameters that are not left at their defaults.
     """
 
     @plainly()
@@ -64,7 +66,7 @@ class Notebook:
         self.values = json.loads(json.dumps(values, default=repr))  # users' modules are no JSON
         places = {place: parameters.optional(namespace.get(place)) for place in PLACES}
         cluster.check(places["device"], places["scheduler"])
-        self.outputs = outputs_folder(places["outputs"])
+        self.outputs, self.device = outputs_folder(places["outputs"]), places["device"]
         namespace.update(values, **places)
 
         self.name, self.folder, self.written = name, self.outputs / "figures", list[Path]()
@@ -82,7 +84,9 @@ class Notebook:
         for name in {"profile", *self.axes} - values.keys():
             raise ValueError(f"the parameter {name} is missing; has its cell run, with that name?")
         lists = {
-            name: parameters.several(name, values[name], choices, name in self.optional)
+            name: parameters.optional(values[name])
+            if choices is str
+            else parameters.several(name, values[name], choices, name in self.optional)
             for name, choices in self.axes.items()
         }
         return {"profile": parameters.one("profile", values["profile"], PROFILES), **lists}
@@ -95,6 +99,13 @@ class Notebook:
         print(f"Hardware: {', '.join(sorted(runs.device.unique()))}.")
         print(f"Underfit: {runs.underfit.sum()} of {len(runs)} runs.", end=" ")
         print(f"Trained again for longer: {(runs.attempts > 1).sum()}.")
+
+    @contextmanager
+    def training(self) -> Iterator[tuple[torch.device, str]]:
+        """For training of your own: PyTorch's usual settings, and the device with its name."""
+        device = machine.pick_device(self.device)
+        with machine.usual_torch():
+            yield device, machine.describe(device)
 
     def save(self, item: Figure | pd.DataFrame, name: str, *, top: bool = False) -> None:
         """Write a figure as `name`.png, or a table as `name`.csv.

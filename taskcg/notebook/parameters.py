@@ -16,7 +16,7 @@ from taskcg.model import POSITIONS, SCHEMES
 from taskcg.tasks.modules import BENCHMARKS, Benchmark
 from taskcg.tasks.own_modules import benchmark
 
-Choices = Collection[Any] | type[float]  # float stands for any share from 0 to below 1
+Choices = Collection[Any] | type[float] | type[str]  # float is any share from 0 to below 1
 NOTHING = ("", "none", "null")
 MOST_VALUES = 10_000
 # In a list: a built-in name, or all up to the end of a path (which may hold spaces), or any word.

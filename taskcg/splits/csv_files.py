@@ -1,15 +1,14 @@
 """Splits as CSV files, read as people type them and as spreadsheets save them."""
 
 import csv
-import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
 from taskcg.base.errors import plainly, unknown
-from taskcg.base.files import File, as_text, read_text, write_whole
+from taskcg.base.files import File, csv_text, read_lines, write_whole
 from taskcg.splits.custom import Custom, padded
 from taskcg.splits.split import MOST_SLOTS
 from taskcg.tasks.modules import BENCHMARKS, IDENTITY, Benchmark, Task, built_in
@@ -31,7 +30,7 @@ def folded(text: str) -> str:
 
 
 def lines_of(path: File) -> list[str]:
-    lines = io.StringIO(read_text(path, MOST_BYTES)).readlines()
+    lines = [line.rstrip("\r\n") + "\n" for line in read_lines(path, MOST_BYTES)[0]]
     if len(lines) > MOST_LINES:
         raise ValueError(f"{path} is too large: the limit is {MOST_LINES:,} lines")
     return lines
@@ -105,6 +104,11 @@ def side_and_words(
     return SIDES[row[at]], words_of(" ".join(row[start:end]))
 
 
+def names_of(bench: Benchmark) -> dict[str, str]:
+    """The module that each word stands for."""
+    return {"identity": IDENTITY} | {folded(name): name for name in bench.names}
+
+
 def task_of(words: list[str], known: dict[str, str], bench: Benchmark) -> Task:
     if not 1 <= len(words) <= MOST_SLOTS:
         raise ValueError(f"the task has {len(words)} modules, but it needs 1 to {MOST_SLOTS}")
@@ -129,7 +133,7 @@ def load_split(path: File, bench: Benchmark | None = None) -> Custom:
     lines = lines_of(path)
     first, mark, header = find_header(path, lines)
     bench = bench or likeliest(words_of(folded(" ".join(lines[first : first + 1000]))))
-    known = {"identity": IDENTITY} | {folded(name): name for name in bench.names}
+    known = names_of(bench)
     found: dict[str, dict[Task, int]] = {"train": {}, "test": {}}
     problems: list[tuple[int, str]] = []
 
@@ -165,16 +169,12 @@ def load_split(path: File, bench: Benchmark | None = None) -> Custom:
     return Custom(train=tuple(found["train"]), test=tuple(found["test"]))
 
 
-def csv_text(rows: Iterable[Sequence[object]]) -> str:
-    text = io.StringIO()
-    for row in rows:
-        cells = (as_text(" ".join(cell) if isinstance(cell, tuple) else cell) for cell in row)
-        csv.writer(text, lineterminator="\n").writerow(cells)
-    return text.getvalue()
+def split_bytes(train: Iterable[Task], test: Iterable[Task]) -> bytes:
+    split = Custom(train=tuple(train), test=tuple(test))
+    rows = [("train", task) for task in split.train] + [("test", task) for task in split.test]
+    return csv_text([("split", "task"), *rows]).encode()
 
 
 def save_split(path: File, train: Iterable[Task], test: Iterable[Task]) -> None:
     """Write a file that `load_split` and `taskcg audit` read."""
-    split = Custom(train=tuple(train), test=tuple(test))
-    rows = [("train", task) for task in split.train] + [("test", task) for task in split.test]
-    write_whole(Path(path).expanduser(), csv_text([("split", "task"), *rows]).encode())
+    write_whole(Path(path).expanduser(), split_bytes(train, test))

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy.special import rel_entr
 
 from taskcg.tasks.modules import Benchmark, Numbers, Task
 
@@ -51,3 +52,23 @@ def unseen(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> lis
         np.isin(ours, theirs, invert=True).sum(1)
         for ours, theirs in zip(cells(bench, test), cells(bench, train), strict=True)
     ]
+
+
+def shifts(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> dict[str, float]:
+    """KL(test ‖ train) in nats: of the module in a slot, on average, and of adjacent pairs.
+
+    Each cell that either side has gets half a training task more, so that a gap stays finite.
+    """
+
+    def divergence(trained: Numbers, tested: Numbers) -> float:
+        seen = trained + tested > 0
+        ours, theirs = tested[seen], trained[seen] + 0.5
+        return float(rel_entr(ours / ours.sum(), theirs / theirs.sum()).sum())
+
+    (slots, pairs), (test_slots, test_pairs) = (
+        [table.to_numpy() for table in coverage_counts(bench, side)] for side in (train, test)
+    )
+    return {
+        "position_shift": float(np.mean([*map(divergence, slots, test_slots)])),
+        "pair_shift": divergence(pairs, test_pairs),
+    }

@@ -13,11 +13,39 @@ from torch import Tensor
 from taskcg.base.chance import stream
 from taskcg.base.errors import plainly
 from taskcg.base.machine import usual_torch
+from taskcg.base.terminal import counted
 from taskcg.tasks import letters
 from taskcg.tasks.modules import Benchmark, Numbers, Task, without_identity
 
 PROBES, MOST_PROBES = 2000, 10_000_000
+LONGEST = 34 * letters.MOST_LETTERS  # an answer, if every slot adds a longest input
 CELLS = 1 << 22  # pairs of functions compared at once; this bounds the memory
+
+
+@usual_torch()
+def probes_for(
+    bench: Benchmark, inputs: Iterable[Any] | None = None, count: int = PROBES
+) -> Tensor:
+    """[N, inputs, length]: the given strings or pairs of strings, or else `count` random ones."""
+    if inputs is None:
+        if not 1 <= count <= MOST_PROBES:
+            raise ValueError(f"inputs = {count}, but it must be 1 to {MOST_PROBES:,}")
+        return letters.draw_inputs(stream(0, "agreement"), count, bench.inputs)
+    rows = [
+        [row] if not isinstance(row, list | tuple) else row
+        for row in ([inputs] if isinstance(inputs, str) else inputs)
+    ]
+    for number, row in enumerate(rows or [[]], start=1):
+        if len(row) != bench.inputs or not all(
+            isinstance(t, str) and letters.LETTERS.fullmatch(t) for t in row
+        ):
+            raise ValueError(
+                f"input {number} is {row!r:.60}, but {bench.name} takes "
+                f"{counted(bench.inputs, 'string')} of up to {letters.MOST_LETTERS:,} letters a-z"
+            )
+    return letters.tensor_of([text for row in rows for text in row]).view(
+        len(rows), bench.inputs, -1
+    )
 
 
 def walk(
@@ -78,15 +106,16 @@ class Overlaps:
 
     @usual_torch()
     def __init__(
-        self, bench: Benchmark, tasks: Iterable[Task], inputs: int = PROBES, whole: bool = False
+        self,
+        bench: Benchmark,
+        tasks: Iterable[Task],
+        probes: Tensor | None = None,
+        whole: bool = False,
     ) -> None:
-        if not 1 <= inputs <= MOST_PROBES:
-            raise ValueError(f"inputs = {inputs}, but it must be 1 to {MOST_PROBES:,}")
-        probes = letters.draw_inputs(stream(0, "agreement"), inputs, bench.inputs)
+        probes = probes_for(bench) if probes is None else probes
+        inputs = len(probes)
         # Equal answers get equal codes, and unequal ones collide about once in 2^32.
-        mixers = torch.from_numpy(
-            stream(0, "mixers").randint(1 << 62, size=letters.MOST_LETTERS, dtype="i8")
-        )
+        mixers = torch.from_numpy(stream(0, "mixers").randint(1 << 62, size=LONGEST, dtype="i8"))
         numbers, codes = dict[bytes, int](), bytearray()
         self.inputs, self.function_of = inputs, dict[Task, int]()
         self.longest = 0  # of the whole answers
@@ -149,7 +178,7 @@ def checked_overlaps(
         raise ValueError("agreement needs at least one task on each side")
     for task in (*ours, *theirs):
         bench.check(task)
-    return Overlaps(bench, [*ours, *theirs], inputs)
+    return Overlaps(bench, [*ours, *theirs], probes_for(bench, count=inputs))
 
 
 @plainly()

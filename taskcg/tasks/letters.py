@@ -4,6 +4,7 @@ A batch of strings is a tensor [N, length] of letters 0-25, with PAD after each 
 Each function mirrors the plain one of the same name in `modules`, and is tested against it.
 """
 
+import re
 import string
 
 import numpy as np
@@ -16,6 +17,8 @@ ALPHABET = string.ascii_lowercase
 PAD = len(ALPHABET)
 INPUT_LENGTH = 6
 MOST_LETTERS = 1000  # in any string
+LETTERS = re.compile(f"[a-z]{{0,{MOST_LETTERS}}}")
+FILLER = chr(ord("a") + PAD)
 
 
 def draw_inputs(rng: RandomState, count: int, inputs: int) -> Tensor:
@@ -26,6 +29,18 @@ def draw_inputs(rng: RandomState, count: int, inputs: int) -> Tensor:
         other = rng.randint(place, PAD, len(rows), dtype=np.int64)
         decks[rows, place], decks[rows, other] = decks[rows, other], decks[rows, place]
     return torch.from_numpy(decks[:, :INPUT_LENGTH]).long().view(count, inputs, INPUT_LENGTH)
+
+
+def tensor_of(texts: list[str]) -> Tensor:
+    width = max(1, *map(len, texts))
+    joined = "".join(text.ljust(width, FILLER) for text in texts)
+    numbers = np.frombuffer(joined.encode(), np.uint8).astype(np.int64) - ord("a")
+    return torch.from_numpy(numbers).view(-1, width)
+
+
+def texts_of(strings: Tensor) -> list[str]:
+    text, width = (strings + ord("a")).byte().cpu().numpy().tobytes().decode(), strings.shape[1]
+    return [text[start : start + width].rstrip(FILLER) for start in range(0, len(text), width)]
 
 
 def fit(strings: Tensor, length: int) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -103,6 +104,7 @@ class Benchmark:
     modules: Mapping[str, Module]
     block: int
     own: bool = False  # a user's: its functions need not accept every string
+    probes: Any = None  # a user's own inputs for the audit, in place of random ones
     recipes: str = "diverse"  # whose rows of the table of profiles it trains with
     fitted_from: float = 0.85  # a run whose `seen` is lower is underfit, and no evidence
 

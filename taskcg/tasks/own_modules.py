@@ -9,16 +9,17 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_origin
 
 import cloudpickle
 import numpy as np
-import torch
 from torch import Tensor
 
 from taskcg.base.errors import plainly
-from taskcg.tasks.letters import ALPHABET, MOST_LETTERS, PAD
+from taskcg.tasks import letters
+from taskcg.tasks.letters import ALPHABET, LETTERS, MOST_LETTERS
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, Module, built_in
 from taskcg.tasks.own_files import RUN_NAME, Imports, copy_of, is_own, place_of, run_file
 from taskcg.tasks.watch import Watch, watched
@@ -28,8 +29,6 @@ MOST_MODULES = 61  # a record writes a module as one digit or letter
 BLOCK = 12
 TRIED_TWICE = 20_000  # calls
 NAME = re.compile(r"[^\s,;>→|()\[\]'\"]+")  # the rest separates modules in a split file
-LETTERS = re.compile(f"[a-z]{{0,{MOST_LETTERS}}}")
-FILLER = chr(ord("a") + PAD)
 
 
 class Function:
@@ -79,16 +78,8 @@ class Function:
         raise ValueError(f"the module {watch} returned {fault}")
 
     def on_tensor(self, *strings: Tensor) -> Tensor:
-        results = self.on_rows(list(zip(*map(texts_of, strings), strict=True)))
-        width = max(1, *map(len, results))
-        text = "".join(result.ljust(width, FILLER) for result in results)
-        numbers = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - ord("a")
-        return torch.from_numpy(numbers).view(-1, width).to(strings[0].device)
-
-
-def texts_of(strings: Tensor) -> list[str]:
-    text, width = (strings + ord("a")).byte().cpu().numpy().tobytes().decode(), strings.shape[1]
-    return [text[start : start + width].rstrip(FILLER) for start in range(0, len(text), width)]
+        rows = zip(*map(letters.texts_of, strings), strict=True)
+        return letters.tensor_of(self.on_rows(list(rows))).to(strings[0].device)
 
 
 def strings_taken_by(function: Callable[..., str]) -> int:
@@ -189,7 +180,8 @@ def from_file(path: Path, name: str | None, block: int | None) -> Benchmark:
     if stem.lower() in BENCHMARKS:
         stem = f"my_{stem}"
     block = names.get("BLOCK", BLOCK) if block is None else block
-    return from_functions(functions, name or stem, block, imports)
+    bench = from_functions(functions, name or stem, block, imports)
+    return replace(bench, probes=names.get("INPUTS"))
 
 
 @plainly()

@@ -141,3 +141,39 @@ def test_a_users_modules_are_compared_on_whole_answers():
     assert "a twin only after that cut: 2 of 2" in " ".join(str(report).split())
     assert "cut" not in str(audit(split, benchmark(functions, block=64)))
     assert taskcg.agreements(benchmark(functions), *split).tolist() == [1, 1]  # as models write
+
+
+def test_a_users_own_inputs_decide_what_is_a_twin(tmp_path, capsys):
+    """`sort` and `shift` commute unless there is a z, and this reversal needs seven letters."""
+    (tmp_path / "split.csv").write_text("split,task\ntrain,sort shift\ntest,shift sort\n")
+
+    def found(inputs):
+        (tmp_path / "inputs.txt").write_text(inputs)
+        flags = "--inputs", tmp_path / "inputs.txt", "--format", "json"
+        whole = json.loads(command(capsys, tmp_path / "split.csv", *flags)[1])
+        return whole["counts"]["twin"], whole["inputs"], whole["too_few_inputs"]
+
+    assert found("planet a\nbanana b\n") == (1, 2, False)
+    assert found("planet a\nzebra b\n") == (0, 2, True)
+    source = "INPUTS = ['ab', 'abcdefg']\na = lambda s: s[::-1] if s[6:] else s\nb = lambda s: s"
+    (tmp_path / "mine.py").write_text(source)
+    assert audit(([("a",)], [("b",)]), tmp_path / "mine.py").counts["new"] == 1
+    with pytest.raises(ValueError, match=r"input 1 is .* takes 2 strings"):
+        audit(WithinK(k=2), inputs=["planet"])
+
+
+@pytest.mark.parametrize("move", [False, True])
+def test_a_mended_split_file_has_no_twin(tmp_path, capsys, move):
+    before = audit(CASES / "split_k3.csv")
+    assert command(capsys, CASES / "split_k3.csv", "--fix", tmp_path, *["--move"][:move])[0] == 0
+    after = audit(tmp_path / "split_k3.csv")
+    assert (after.counts["twin"], after.counts["new"]) == (0, before.counts["new"])
+    assert len(after.train) == len(before.train) + move * before.counts["twin"] > 0
+    assert "is an input" in command(capsys, tmp_path / "split_k3.csv", "--fix", tmp_path)[2]
+
+
+def test_the_shifts_are_the_divergences_worked_out_by_hand():
+    whole = json.loads(audit(([("f1", "f2"), ("f1", "f3")], [("f2", "f3")])).to_json())
+    # With half a task more in each cell: f2 has 0.5 of 3 in slot 1, and f3 1.5 of 3 in slot 2.
+    assert whole["position_shift"] == pytest.approx((np.log(6) + np.log(2)) / 2, abs=1e-4)
+    assert whole["pair_shift"] == pytest.approx(np.log(3.5 / 0.5), abs=1e-4)

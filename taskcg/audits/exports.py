@@ -1,0 +1,85 @@
+"""A split's examples as JSON Lines, for models that train elsewhere."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from taskcg.audits.chains import sides_of
+from taskcg.base.chance import spread, stream
+from taskcg.base.errors import plainly, unknown
+from taskcg.base.files import File, write_new
+from taskcg.base.machine import usual_torch
+from taskcg.splits.split import KINDS, Split
+from taskcg.tasks.prompts import Prompts, Style
+
+MOST_EXAMPLES = 2_000_000
+
+
+def named_split(text: str) -> Split | str:
+    """A built-in split from its name and settings. Any other text is the path of a split file.
+
+    >>> named_split("within_k:k=3,slots=7")
+    WithinK(k=3, slots=7, kind='within_k')
+    """
+    kind, _, settings = text.partition(":")
+    if Path(text).expanduser().exists() or Path(text).suffix[1:].isalpha():
+        return text
+    if kind not in KINDS:
+        raise unknown("split", kind, sorted(KINDS.keys() - {"custom"}))
+    pairs = (setting.partition("=") for setting in settings.split(",") if setting.strip())
+    given: dict[str, Any] = {name.strip(): value.strip() for name, _, value in pairs}
+    return KINDS[kind](**given)
+
+
+def lines_of(
+    split: Any, benchmark: Any, style: Style, seed: int, counts: tuple[int, int]
+) -> Iterator[str]:
+    if not all(1 <= count <= MOST_EXAMPLES for count in counts):
+        raise ValueError(f"each side takes 1 to {MOST_EXAMPLES:,} examples, not {counts}")
+    bench, *sides = sides_of(split, benchmark, seed)
+    prompts, number = Prompts(bench, style, len(sides[0][0])), 0
+    for side, tasks, count in zip(("train", "test"), sides, counts, strict=True):
+        rng = stream(seed, f"export {side}")
+        for part in spread(bench.numbers(tasks), max(count, len(tasks)), rng).split(8192):
+            for task, example in zip(part.tolist(), prompts.draw(part, rng), strict=True):
+                prompt, answer = map(
+                    prompts.decode, example.split([prompts.given, prompts.written])
+                )
+                task = " ".join(bench.names[module] for module in task)
+                row = {
+                    "id": number,
+                    "split": side,
+                    "task": task,
+                    "prompt": prompt,
+                    "answer": answer,
+                }
+                yield json.dumps(row) + "\n"
+                number += 1
+
+
+@plainly()
+@usual_torch()
+def export(
+    path: File | None,
+    split: Any,
+    benchmark: Any = None,
+    *,
+    style: Style = "direct",
+    seed: int = 0,
+    examples: int = 10_000,
+    test_examples: int = 2000,
+) -> str:
+    """Lines of {id, split, task, prompt, answer}, also written to `path` unless it is None.
+
+    `split` and `benchmark` are as for `audit`. Every task gets at least one example.
+
+    >>> json.loads(export(None, WithinK(k=1), examples=1, test_examples=1).splitlines()[0])["split"]
+    'train'
+    """
+    inputs = [Path(f).expanduser() for f in (split, benchmark) if isinstance(f, str | os.PathLike)]
+    text = "".join(lines_of(split, benchmark, style, seed, (examples, test_examples)))
+    if path is not None:
+        write_new({Path(path).expanduser(): text.encode()}, [f for f in inputs if f.exists()])
+    return text

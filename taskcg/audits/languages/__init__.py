@@ -1,0 +1,1 @@
+"""The built-in languages. Each is a file of the same form as a user's."""

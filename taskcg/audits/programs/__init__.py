@@ -1,0 +1,1 @@
+"""The audit of benchmarks of programs, in any language and with any model's predictions."""
