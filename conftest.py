@@ -1,5 +1,7 @@
 """Set-up for the tests and for the package's doctests."""
 
+import os
+
 import pytest
 import torch
 from distributed import LocalCluster
@@ -10,6 +12,8 @@ import taskcg
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)
+# A notebook that redraws a committed figure or table differently fails, and leaves the file alone.
+os.environ["TASKCG_FROZEN"] = "1"
 
 
 @pytest.fixture(autouse=True)

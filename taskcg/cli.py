@@ -134,10 +134,10 @@ def carry_out(options: argparse.Namespace) -> None:
     elif options.command == "audit":
         audit(options)
     elif options.command == "export":
-        from taskcg.audits.exports import export, named_split
+        from taskcg.audits.exports import export
 
         given = {n: getattr(options, n) for n in ("style", "seed", "examples", "test_examples")}
-        text = export(options.out, named_split(options.split), options.benchmark, **given)
+        text = export(options.out, options.split, options.benchmark, **given)
         say(
             f"Wrote {counted(text.count(chr(10)), 'line')} to {options.out}."
             if options.out

@@ -4,6 +4,7 @@ Shapes in comments: B examples, T tokens, S tokens seen so far, H heads, D width
 """
 
 import math
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import torch
@@ -17,9 +18,15 @@ class Scheme:
 
     places: bool = False  # a learned vector for each place, added to the token's
     distances: bool = False  # in each attention layer, a learned key for each distance
+    turns: bool = False  # queries and keys turn by an angle that grows with their place
 
 
-SCHEMES = {"absolute": Scheme(places=True), "relative": Scheme(distances=True)}
+SCHEMES = {
+    "absolute": Scheme(places=True),
+    "relative": Scheme(distances=True),
+    "rotary": Scheme(turns=True),
+    "none": Scheme(),  # the causal mask alone tells places apart
+}
 POSITIONS = ("absolute", "relative")  # the paper's
 
 
@@ -44,7 +51,7 @@ class Cache:
     """One layer's keys and values so far, so that decoding reads each token once."""
 
     def __init__(self, examples: int, shape: Shape, device: torch.device) -> None:
-        size = (examples, shape.heads, shape.context, shape.width // shape.heads)
+        size = (examples, shape.heads, shape.context + 1, shape.width // shape.heads)
         self.keys, self.values = torch.empty(2, *size, device=device)
         self.length = 0
 
@@ -61,16 +68,33 @@ def relative_scores(queries: Tensor, table: Tensor, seen: int) -> Tensor:
     The queries are the last T of those tokens. Entries for later keys are meaningless.
     """
     tokens = queries.shape[-2]
-    scores = queries @ table[:seen].flip(0).T  # [B, H, T, S], the farthest distance first
+    scores = queries @ rows(table, seen).flip(0).T  # [B, H, T, S], the farthest distance first
     # The skew trick: rows one longer than they are read shift each row by one place.
     return F.pad(scores, (1, 0)).flatten(-2)[..., tokens:].unflatten(-1, (tokens, seen))
+
+
+def rotated(x: Tensor, start: int) -> Tensor:
+    """Rotary positions, for x [B, H, T, d] at the places from `start`.
+
+    Numbers i and i + d/2 turn together, so a query's product with a key depends on their distance.
+    """
+    places, half = torch.arange(start, start + x.shape[-2], device=x.device), x.shape[-1] // 2
+    angles = places[:, None] * 10_000 ** (-torch.arange(half, device=x.device) / half)  # [T, d/2]
+    cos, sin, (a, b) = angles.cos().to(x.dtype), angles.sin().to(x.dtype), x.chunk(2, -1)
+    return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
+
+
+def rows(table: Tensor, count: int) -> Tensor:
+    """The first rows of a table of positions. An example's last token has none, and gets zeros."""
+    return table[:count] if count <= len(table) else F.pad(table, (0, 0, 0, 1))
 
 
 class Attention(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.heads = shape.heads
+        self.heads, self.turns = shape.heads, SCHEMES[shape.positions].turns
         self.qkv = nn.Linear(shape.width, 3 * shape.width, bias=False)
+        self.softmax = nn.Softmax(-1)  # a module, so that a hook can read the weights
         self.out = nn.Linear(shape.width, shape.width, bias=False)
         table = torch.zeros(shape.context, shape.width // shape.heads)  # [distance, d]
         self.relative = nn.Parameter(table) if SCHEMES[shape.positions].distances else None
@@ -78,6 +102,8 @@ class Attention(nn.Module):
     def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
         # [B, T, D] becomes three of [B, H, T, d].
         q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        if self.turns:
+            q, k = (rotated(part, cache.length if cache else 0) for part in (q, k))
         if cache is not None:
             k, v = cache.extend(k, v)  # [B, H, S, d]
         tokens, seen = q.shape[2], k.shape[2]
@@ -87,7 +113,7 @@ class Attention(nn.Module):
             scores = scores + relative_scores(q, self.relative, seen)
         # The queries are the last T of the S tokens, so the mask starts right of the diagonal.
         future = q.new_full((tokens, seen), -math.inf).triu(seen - tokens + 1)
-        mixed = (scores + future).softmax(-1) @ v  # [B, H, T, d]
+        mixed = self.softmax(scores + future) @ v  # [B, H, T, d]
         return self.out(mixed.transpose(1, 2).flatten(2))  # [B, T, D]
 
 
@@ -119,16 +145,35 @@ class Transformer(nn.Module):
 
     def hidden(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
         """The final norm's output, [B, T, D]."""
+        if tokens.dim() == 1:  # one example, as `Prompts.example` gives it
+            return self.hidden(tokens[None], caches)[0]
+        start = caches[0].length if caches else 0
+        if (end := start + tokens.shape[1]) > self.shape.context + 1:
+            raise ValueError(f"this model reads up to {self.shape.context + 1} tokens, not {end}")
         x = self.tokens(tokens)
         if self.positions is not None:
-            start = caches[0].length if caches else 0
-            x = x + self.positions[start : start + tokens.shape[1]]
+            x = x + rows(self.positions, end)[start:]
         for layer, block in enumerate(self.blocks):
             x = block(x, caches[layer] if caches else None)
         return self.norm(x)
 
     def forward(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
         return self.hidden(tokens, caches) @ self.tokens.weight.T  # tied: no output matrix
+
+    @torch.no_grad()
+    def attention(self, example: Tensor) -> Tensor:
+        """Where each token of one example [T] attends: [layers, H, T, T], with rows that sum to 1."""
+        found: list[Tensor] = []
+        with ExitStack() as hooks:
+            for module in self.modules():
+                if isinstance(module, nn.Softmax):
+                    hooks.enter_context(
+                        module.register_forward_hook(
+                            lambda _, __, weights: found.append(weights[0])
+                        )
+                    )
+            self.hidden(example)
+        return torch.stack(found)
 
     @torch.no_grad()
     def generate(self, prompts: Tensor, length: int) -> Tensor:

@@ -8,29 +8,12 @@ from typing import Any
 
 from taskcg.audits.chains import sides_of
 from taskcg.base.chance import spread, stream
-from taskcg.base.errors import plainly, unknown
+from taskcg.base.errors import plainly
 from taskcg.base.files import File, write_new
 from taskcg.base.machine import usual_torch
-from taskcg.splits.split import KINDS, Split
 from taskcg.tasks.prompts import Prompts, Style
 
 MOST_EXAMPLES = 2_000_000
-
-
-def named_split(text: str) -> Split | str:
-    """A built-in split from its name and settings. Any other text is the path of a split file.
-
-    >>> named_split("within_k:k=3,slots=7")
-    WithinK(k=3, slots=7, kind='within_k')
-    """
-    kind, _, settings = text.partition(":")
-    if Path(text).expanduser().exists() or Path(text).suffix[1:].isalpha():
-        return text
-    if kind not in KINDS:
-        raise unknown("split", kind, sorted(KINDS.keys() - {"custom"}))
-    pairs = (setting.partition("=") for setting in settings.split(",") if setting.strip())
-    given: dict[str, Any] = {name.strip(): value.strip() for name, _, value in pairs}
-    return KINDS[kind](**given)
 
 
 def lines_of(

@@ -9,6 +9,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 from taskcg.base.files import Folder
+from taskcg.model import POSITIONS
 from taskcg.runs.records import Record
 from taskcg.runs.store import load_records, run_of
 from taskcg.splits.measures import measure
@@ -103,6 +104,12 @@ def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[
     return frames
 
 
+def is_of_the_papers_kind(record: Record) -> bool:
+    """Whether its model is one that the forecast speaks of, however long it trained."""
+    same_model = record.run["changes"].keys() <= {"steps", "curriculum"}
+    return same_model and record.run["positions"] in POSITIONS
+
+
 def score_forecast(
     profile: str = "fast", outputs: Folder = None, own: Iterable[Benchmark] = ()
 ) -> tuple[pd.DataFrame, Forecast]:
@@ -115,7 +122,7 @@ def score_forecast(
     records = [
         r for r in load_records(outputs, profile) if r.run["style"] == "direct" and not r.underfit
     ]
-    frames = measured_tasks(records, own)
+    frames = measured_tasks(filter(is_of_the_papers_kind, records), own)
     if len({frame.experiment[0] for frame in frames} - {"own_modules"}) < 2:
         raise LookupError(f"scoring needs fitted direct {profile} runs of at least two experiments")
     tasks = pd.concat(frames, ignore_index=True)

@@ -55,7 +55,7 @@ class Evidence:
                 scores["twin"] = [without_identity(task) in known for task in scores.task]
             return scores
 
-        return cls(table([row for record in by_key.values() for row in record.rows()]), by_task)
+        return cls(table(list(by_key.values())), by_task)
 
     def where(self, query: str = "", **values: object) -> "Evidence":
         rows = self.rows.query(query) if query else self.rows

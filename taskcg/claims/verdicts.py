@@ -11,6 +11,7 @@ from taskcg.base.files import Folder
 from taskcg.base.settings import plain_data
 from taskcg.claims.bootstrap import Evidence
 from taskcg.claims.rules import CLAIMS, Cell
+from taskcg.runs.records import Record
 from taskcg.runs.store import load_records
 from taskcg.tasks.modules import BENCHMARKS
 
@@ -35,6 +36,8 @@ def outcome(cell: Cell) -> dict[str, object]:
         "seeds": cell.runs.seeds,
         "passes": bool(floor <= cell.value[0] <= ceiling),
         "doubt": doubt,
+        "at_least": cell.low,
+        "at_most": cell.high,
     }
 
 
@@ -60,7 +63,18 @@ def ours(cells: pd.DataFrame) -> str:
 
 def judge(evidence: Evidence) -> tuple[pd.DataFrame, pd.DataFrame]:
     claims, details = [], []
-    columns = ["cell", "ours", "low", "high", "seen", "seeds", "passes", "doubt"]
+    columns = [
+        "cell",
+        "ours",
+        "low",
+        "high",
+        "seen",
+        "seeds",
+        "passes",
+        "doubt",
+        "at_least",
+        "at_most",
+    ]
     for number, claim in enumerate(CLAIMS, start=1):
         found = [outcome(cell) for cell in claim.rule(evidence) if not np.isnan(cell.value[0])]
         cells = pd.DataFrame(found, columns=columns)
@@ -73,19 +87,33 @@ def judge(evidence: Evidence) -> tuple[pd.DataFrame, pd.DataFrame]:
     )
 
 
+def without_profile(record: Record) -> str:
+    return record.name.removesuffix(record.run["profile"])
+
+
 @plainly()
 def verdicts(
-    profile: str = "fast", seeds: Iterable[int] | int | None = None, outputs: Folder = None
+    profile: str = "fast",
+    seeds: Iterable[int] | int | None = None,
+    outputs: Folder = None,
+    *,
+    shared_with: str | None = None,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A table of the claims, and a table of the cells behind them. Nothing is trained.
 
     Only current, fitted runs of the profile's own recipe count: those of `seeds`, or of any seed.
+    With `shared_with`, only those count whose split, model and seed that other profile has too.
     """
     records = [
         record
         for record in load_records(outputs, profile)
         if record.run["benchmark"] in BENCHMARKS and not record.run["changes"]
     ]
+    if shared_with is not None:
+        theirs = {
+            without_profile(r) for r in load_records(outputs, shared_with) if not r.run["changes"]
+        }
+        records = [record for record in records if without_profile(record) in theirs]
     if seeds is not None:
         given = plain_data(seeds)
         wanted = set(map(plain_data, given if isinstance(given, Iterable) else [given]))

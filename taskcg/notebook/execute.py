@@ -71,7 +71,16 @@ def joined(pairs: list[tuple[str, str]]) -> dict[str, str]:
     given: dict[str, str] = {}
     for name, value in pairs:
         if given.get(name, value) != value:
-            if name in ("profile", "outputs", "device", "scheduler", "model", "pcfg"):
+            if name in (
+                "profile",
+                "outputs",
+                "device",
+                "scheduler",
+                "model",
+                "pcfg",
+                "vary",
+                "split",
+            ):
                 raise ValueError(f"{name} is given twice, as {given[name]} and {value}; give one")
             value = ",".join(part.strip("[]() ") for part in (given[name], value))
         given[name] = value

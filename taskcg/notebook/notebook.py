@@ -1,7 +1,7 @@
 """What every notebook does first and last: check its parameters, and write its files."""
 
-import io
 import json
+import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 import torch
+from IPython import get_ipython
 from matplotlib.figure import Figure
 
 from taskcg.base import machine
@@ -16,14 +17,15 @@ from taskcg.base.errors import plainly
 from taskcg.base.files import outputs_folder, write_whole
 from taskcg.base.settings import digest
 from taskcg.notebook import parameters
+from taskcg.notebook.exercises import mark
 from taskcg.notebook.parameters import Choices
-from taskcg.plots.style import plain
+from taskcg.notebook.saving import METADATA, as_bytes, differs
 from taskcg.runs.recipes import DEPARTURES, PROFILES
 from taskcg.sweeps import cluster
 
 SEEDS = range(2**32)
-# These say where a notebook runs, and leave its results as they are.
-PLACES = ("outputs", "device", "scheduler")
+# These say where a notebook runs and what it writes, and leave its results as they are.
+PLACES = ("outputs", "device", "scheduler", "formats")
 
 
 DEFAULTS: dict[str, dict[str, Any]] = json.loads(
@@ -38,16 +40,27 @@ def defaults_of(name: str, figures: Path) -> dict[str, Any]:
     beside the figures.
     """
     with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((figures / f"{name}.json").read_bytes()))
+        return DEFAULTS.get(name, {}) | json.loads((figures / f"{name}.json").read_bytes())
     return DEFAULTS.get(name, {})
+
+
+def as_json(values: dict[str, Any]) -> dict[str, Any]:
+    return json.loads(json.dumps(values, default=repr))  # users' modules are no JSON
+
+
+def is_by_hand() -> bool:
+    """Whether a person runs this cell. Papermill and nbval tell a kernel that nobody can type."""
+    kernel = getattr(get_ipython(), "kernel", None)
+    return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
 
 
 class Notebook:
     """Checks the parameters in `namespace`, and replaces each by its clean value.
 
     Make it in the cell after the parameters, from `globals()`. The keywords are the notebook's
-    own axes, each with the values that its list may hold, or with `str` for one text or None. An
-    axis named in `optional` may also be None or empty, and then becomes an empty list. `given`
+    own axes, each with the values that its list may hold. In their place, `str` stands for one text
+    or None, `list` for a list of any values, and `dict` for settings such as `width=96,layers=4`.
+    An axis named in `optional` may also be None or empty, and then becomes an empty list. `given`
     names the parameters that are not left at their defaults.
     """
 
@@ -62,12 +75,16 @@ class Notebook:
     ) -> None:
         self.axes, self.optional = {"seeds": SEEDS, **axes}, optional
         history = namespace.get("In", [])
-        injected, values = parameters.injected(history), self.clean(namespace)
-        self.values = json.loads(json.dumps(values, default=repr))  # users' modules are no JSON
+        injected, wanted = parameters.injected(history), ["profile", *self.axes, *PLACES]
+        if name in DEFAULTS:
+            parameters.check_spelling(history, wanted)
+        values = self.clean(namespace)
+        self.namespace, self.values = namespace, as_json(values)
         places = {place: parameters.optional(namespace.get(place)) for place in PLACES}
+        self.formats = parameters.several("formats", namespace.get("formats"), METADATA, True)
         cluster.check(places["device"], places["scheduler"])
         self.outputs, self.device = outputs_folder(places["outputs"]), places["device"]
-        namespace.update(values, **places)
+        namespace.update(values, **{name: v for name, v in places.items() if name != "formats"})
 
         self.name, self.folder, self.written = name, self.outputs / "figures", list[Path]()
         defaults = defaults_of(name, self.folder)
@@ -77,16 +94,21 @@ class Notebook:
         changed = {name for name, value in self.values.items() if defaults.get(name) != value}
         self.usual, self.given = not changed, changed | injected
         if not self.usual:
-            self.folder = self.outputs / "custom" / f"{name}-{digest(self.values)[:8]}"
+            self.step_aside()
         self.departures = DEPARTURES[self.values["profile"]]
+        if changes := self.values.get("changes"):
+            self.departures += f" Changed: {', '.join(f'{n} = {v}' for n, v in changes.items())}."
+
+    def step_aside(self) -> None:
+        """From now on, leave the standard figures alone."""
+        self.usual = False
+        self.folder = self.outputs / "custom" / f"{self.name}-{digest(self.values)[:8]}"
 
     def clean(self, values: dict[str, Any]) -> dict[str, Any]:
         for name in {"profile", *self.axes} - values.keys():
             raise ValueError(f"the parameter {name} is missing; has its cell run, with that name?")
         lists = {
-            name: parameters.optional(values[name])
-            if choices is str
-            else parameters.several(name, values[name], choices, name in self.optional)
+            name: parameters.read(name, values[name], choices, name in self.optional)
             for name, choices in self.axes.items()
         }
         return {"profile": parameters.one("profile", values["profile"], PROFILES), **lists}
@@ -107,35 +129,40 @@ class Notebook:
         with machine.usual_torch():
             yield device, machine.describe(device)
 
+    @plainly()
     def save(self, item: Figure | pd.DataFrame, name: str, *, top: bool = False) -> None:
-        """Write a figure as `name`.png, or a table as `name`.csv.
+        """Write a table as `name`.csv, or a figure as `name`.png and in the notebook's `formats`.
 
         With `top`, the default parameters' file goes beside summary.csv and not in figures/.
+        A standard file is replaced only by a whole run of the notebook, never by an edited cell.
         """
-        if isinstance(item, Figure):
-            picture = io.BytesIO()
-            with plain():
-                item.savefig(picture, format="png", dpi=130, metadata={"Software": None})
-            file, content = f"{name}.png", picture.getvalue()
-        else:
-            named = any(item.index.names)
-            text = item.round(4).to_csv(index=named, lineterminator="\n")
-            file, content = f"{name}.csv", text.encode()
-        path = (self.outputs if top and self.usual else self.folder) / file
-        write_whole(path, content)
+        forms = dict.fromkeys(["png", *self.formats]) if isinstance(item, Figure) else ["csv"]
+        for form in forms:
+            file, content = f"{name}.{form}", as_bytes(item, form)
+            path = (self.outputs if top and self.usual else self.folder) / file
+            new = not path.exists() or differs(path, content)
+            if self.usual and new and path.exists() and form in ("png", "csv"):
+                if os.environ.get("TASKCG_FROZEN") and self.outputs == outputs_folder():
+                    raise ValueError(
+                        f"{file} differs from the stored one; see why, then `make refresh`"
+                    )
+                if self.name in DEFAULTS and (self.is_edited() or path in self.written):
+                    self.step_aside()
+                    path = self.folder / file
+            if new:
+                write_whole(path, content)
+            self.written = list(dict.fromkeys([*self.written, path]))
         if not (self.usual and self.name in DEFAULTS):
             write_whole(self.folder / f"{self.name}.json", json.dumps(self.values).encode() + b"\n")
-        self.written = list(dict.fromkeys([*self.written, path]))
 
-    def check(self, answer: Any, is_right: Callable[[Any], object]) -> None:
-        """Mark an exercise. An answer that is missing or wrong never stops the notebook."""
-        if answer is None:
-            print("Not answered yet.")
-            return
-        try:
-            print("Correct." if is_right(answer) else "Not quite; try again.")
-        except Exception as error:
-            print(f"Not quite: {error}")
+    def is_edited(self) -> bool:
+        """Whether the notebook may hold other values now than when it was checked."""
+        now = as_json({name: self.namespace.get(name) for name in self.values})
+        return now != self.values or is_by_hand()
+
+    def check(self, answer: Any, is_right: Callable[[Any], object] | str) -> None:
+        """Mark an exercise, by a rule or by a sealed key. No answer ever stops the notebook."""
+        print(mark(answer, is_right))
 
     def files(self) -> None:
         """Print what `save` has written, and where."""

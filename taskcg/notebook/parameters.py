@@ -4,23 +4,25 @@ Papermill hands over `-p seeds 0,1` and `-p seeds "[0, 1]"` as strings, and a YA
 """
 
 import ast
+import difflib
+import json
 import os
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from taskcg.base.errors import unknown
 from taskcg.base.settings import plain_data
 from taskcg.model import POSITIONS, SCHEMES
-from taskcg.tasks.modules import BENCHMARKS, Benchmark
+from taskcg.tasks.modules import BENCHMARKS, Benchmark, built_in, is_built_in
 from taskcg.tasks.own_modules import benchmark
 
-Choices = Collection[Any] | type[float] | type[str]  # float is any share from 0 to below 1
+Choices = Collection[Any] | type  # `Notebook` explains the types; float is any share below 1
 NOTHING = ("", "none", "null")
 MOST_VALUES = 10_000
 # In a list: a built-in name, or all up to the end of a path (which may hold spaces), or any word.
-BENCHMARK = rf"(?i)['\"]?(?:{'|'.join(BENCHMARKS)}|[^\s,;].*?\.py|[^\s,;]+)['\"]?(?![^\s,;])"
+BENCHMARK = r"(?i)['\"]?(?:diverse|uniform[.\d]*|[^\s,;].*?\.py|[^\s,;]+)['\"]?(?![^\s,;])"
 
 
 def optional(value: Any) -> str | None:
@@ -60,7 +62,40 @@ def any_benchmark(name: str, value: Any) -> str | Benchmark:
         return value
     if (text := unquoted(value)).lower().endswith(".py"):
         return benchmark(text)
-    return listed(name, value, BENCHMARKS, ", or a .py file")
+    if is_built_in(text.lower()):
+        return built_in(text.lower()).name
+    return listed(name, value, BENCHMARKS, ", uniform.8 for eight modules, or a .py file")
+
+
+def literal(value: Any) -> Any:
+    """The number, None or truth value that a text spells, or else the text."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return json.loads("null" if optional(value) is None else unquoted(value).lower())
+        with suppress(ValueError):
+            return float(value)
+        return unquoted(value)
+    return plain_data(value)
+
+
+def settings(name: str, value: Any) -> dict[str, Any]:
+    """
+    >>> settings("changes", "width=96, adamw_rate = 3e-4,loss=written,examples=None")
+    {'width': 96, 'adamw_rate': 0.0003, 'loss': 'written', 'examples': None}
+    """
+    if not isinstance(value, Mapping):
+        text = re.sub(r"\s*[=:]\s*", "=", (optional(value) or "").strip("{}"))
+        pairs = [part.split("=") for part in re.findall(r"[^\s,;]+", text)]
+        if any(len(pair) != 2 for pair in pairs) or len(dict(pairs)) < len(pairs):
+            raise ValueError(f"{name} cannot be {value!r}; give each once, as in width=96,layers=4")
+        value = dict(pairs)
+    return {unquoted(setting): literal(item) for setting, item in value.items()}
+
+
+def read(name: str, value: Any, choices: Choices, may_be_empty: bool) -> Any:
+    if choices is str:
+        return optional(value)
+    return settings(name, value) if choices is dict else several(name, value, choices, may_be_empty)
 
 
 def one(name: str, value: Any, choices: Choices) -> Any:
@@ -69,6 +104,8 @@ def one(name: str, value: Any, choices: Choices) -> Any:
     >>> one("ks", "3", range(1, 7)), one("profile", " Fast", ["fast"]), one("n", "None", [None])
     (3, 'fast', None)
     """
+    if choices is list:
+        return literal(value)
     if choices is POSITIONS:
         return listed(name, value, SCHEMES)
     if choices is BENCHMARKS:
@@ -121,6 +158,19 @@ def injected(history: Sequence[str]) -> set[str]:
         if name not in known:
             raise unknown("parameter", name, known)
     return set(given)
+
+
+def check_spelling(history: Sequence[str], wanted: Collection[str]) -> None:
+    """Check the names in the parameters' cell as it last ran, and in any typed below it."""
+    cells = [assigned(cell) for cell in history]
+    starts = [place for place, names in enumerate(cells[:-1]) if len({*names} & {*wanted}) > 2]
+    for place in range(max(starts, default=len(cells)), len(cells)):
+        if "Notebook(" in history[place]:
+            return
+        for name in set(cells[place]) - set(wanted):
+            if difflib.get_close_matches(name.lower(), wanted):
+                raise unknown("parameter", name, wanted)
+            print(f"{name} is no parameter of this notebook, so only your own cells can use it.")
 
 
 def literals(cell: str) -> dict[str, Any]:

@@ -12,9 +12,20 @@ from taskcg.base.machine import usual_torch
 from taskcg.plots.style import words
 from taskcg.runs.run import Run
 from taskcg.sweeps.sweep import load_model
-from taskcg.tasks.letters import spell
+from taskcg.tasks.letters import ALPHABET, INPUT_LENGTH, spell
 from taskcg.tasks.modules import Task
 from taskcg.training.decoding import decode
+
+
+def fault_in(box: str, text: str) -> str:
+    """Why no model has seen an input like this one, if none has."""
+    if not (len(text) == INPUT_LENGTH and set(text) <= set(ALPHABET)):
+        return f"{box} is {text!r}, but it needs {INPUT_LENGTH} letters from a-z."
+    if repeated := [letter for letter in text if text.count(letter) > 1]:
+        return (
+            f"{box} repeats {repeated[0]!r}, but the models know only inputs of different letters."
+        )
+    return ""
 
 
 class Playground:
@@ -42,14 +53,22 @@ class Playground:
             tokens = decode(model, run.prompts, run.prompts.example(task, *inputs)[None])
             blocks = [spell(block[:-1]) for block in tokens.view(-1, self.bench.block + 1)]
             columns[words(run.style)] = [None] * (len(task) - len(blocks)) + blocks
-        truth = [step[: self.bench.block] for step in self.bench.steps(task, *inputs)]
+        steps, block = self.bench.steps(task, *inputs), self.bench.block
         rows = [["module", "truth", *columns]]
-        for module, true, *written in zip(task, truth, *columns.values(), strict=True):
+        for module, step, *written in zip(task, steps, *columns.values(), strict=True):
+            true = step[:block]
             marked = (
                 "" if w is None else f"{w or '–'} {'✓' if w == true else '✗'}" for w in written
             )
-            rows.append([module, true or "–", *marked])
-        table = ("".join(f"{cell:15}" for cell in row).rstrip() for row in rows)
+            rows.append([module, f"{true}…" if step != true else true or "–", *marked])
+        table = [
+            "".join(f"{cell:{block + 3 if block > 12 else 15}}" for cell in row).rstrip()
+            for row in rows
+        ]
+        for step in dict.fromkeys(step for step in steps if len(step) > block):
+            table.append(f"… is {step}, of which a model writes only the first {block} letters.")
+        if any(len(set(text)) < len(text) for text in inputs):
+            table.append("An input repeats a letter, which no training example does.")
         return "\n".join([*table, "", self._history(task)])
 
     def _look_up(self, task: Task) -> str:
@@ -72,7 +91,10 @@ class Playground:
         narrow = {"layout": {"width": "15em"}}
         menus = [
             widgets.Dropdown(
-                options=self.bench.modules.keys(), value=name, description=f"slot {n}", **narrow
+                options=dict.fromkeys([*self.bench.modules, *task]).keys(),
+                value=name,
+                description=f"slot {n}",
+                **narrow,
             )
             for n, name in enumerate(task, start=1)
         ]
@@ -83,9 +105,15 @@ class Playground:
         result = widgets.HTML()
 
         def update(_: Any = None) -> None:
-            texts = (box.value.strip().lower() for box in boxes)
+            texts = [box.value.strip().lower() for box in boxes]
+            faults = [
+                fault_in(box.description, text) for box, text in zip(boxes, texts, strict=True)
+            ]
+            for box, fault in zip(boxes, faults, strict=True):
+                box.layout.border = "2px solid #D55E00" if fault else None
             try:
-                text = self.compare(tuple(menu.value for menu in menus), *texts)
+                task = tuple(menu.value for menu in menus)
+                text = "\n".join(filter(None, faults)) or self.compare(task, *texts)
             except ValueError as error:
                 text = str(error)
             result.value = f'<pre style="line-height: 1.4">{html.escape(text)}</pre>'
@@ -93,6 +121,11 @@ class Playground:
         for control in menus + boxes:
             control.observe(update, "value")
         update()
-        panel = widgets.VBox([widgets.HBox(menus), widgets.HBox(boxes), result])
+        panel = widgets.VBox(
+            [
+                *(widgets.HBox(row, layout={"flex_flow": "row wrap"}) for row in (menus, boxes)),
+                result,
+            ]
+        )
         without_kernel = {"text/plain": "Run this cell in JupyterLab to get the controls."}
         display(panel._repr_mimebundle_() | without_kernel, raw=True)

@@ -14,6 +14,7 @@ PATTERNS = [
     "notebooks/[0-9]*.ipynb",
     "outputs/*.csv",
     "outputs/figures/*",
+    "outputs/pretrained/*.json",
     "outputs/runs/*.json",
     "outputs/checkpoints/*.safetensors",
 ]

@@ -2,7 +2,14 @@
 
 from taskcg.plots.data import coverage_maps
 from taskcg.plots.ideas import three_ideas
-from taskcg.plots.scores import accuracy, heat_maps, learning_curve, means, right_answers
+from taskcg.plots.scores import (
+    accuracy,
+    heat_maps,
+    learning_curve,
+    means,
+    right_answers,
+    task_accuracy,
+)
 from taskcg.plots.style import look, panels, plain
 
 __all__ = [
@@ -15,5 +22,6 @@ __all__ = [
     "panels",
     "plain",
     "right_answers",
+    "task_accuracy",
     "three_ideas",
 ]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from taskcg.plots.style import COLOURS, plain, subplots
 from taskcg.tasks.coverage import coverage_counts, gaps
@@ -20,10 +21,17 @@ MAP_LEGEND = (
 )
 
 
-def draw_counts(axes: Axes, train: pd.DataFrame, crosses: pd.DataFrame) -> None:
+def draw_counts(axes: Axes, train: pd.DataFrame, crosses: pd.DataFrame) -> AxesImage:
     counts = train.to_numpy()
-    darkest = max(counts.max(initial=1), 2 * counts.sum() / max(1, np.count_nonzero(counts)))
-    axes.imshow(counts, cmap="Greys", vmin=0, vmax=darkest, aspect="auto")
+    # Padding can outnumber every module many times over, so it does not set the scale.
+    modules = train.drop(index=IDENTITY, columns=IDENTITY, errors="ignore").to_numpy()
+    darkest = max(modules.max(initial=1), 2 * modules.sum() / max(1, np.count_nonzero(modules)))
+    padding = np.add.outer(train.index == IDENTITY, train.columns == IDENTITY)
+    image = axes.imshow(counts, cmap="Greys", vmin=0, vmax=darkest, aspect="auto")
+    if padding.any():
+        shades = np.ma.masked_array(counts, ~padding | (counts == 0))
+        most = 2 * max(1, counts[padding].max())
+        axes.imshow(shades, cmap="Blues", vmin=-most / 4, vmax=most, aspect="auto")
     axes.set_xticks(np.arange(counts.shape[1]) + 0.5, minor=True)
     axes.set_yticks(np.arange(counts.shape[0]) + 0.5, minor=True)
     axes.grid(which="minor", color="white")
@@ -35,6 +43,7 @@ def draw_counts(axes: Axes, train: pd.DataFrame, crosses: pd.DataFrame) -> None:
     axes.set_yticks(range(len(train)), train.index, **labels)
     axes.tick_params(which="both", length=0)
     axes.set(xlabel="module", ylabel="slot" if train.index.name == "slot" else "module before it")
+    return image
 
 
 def draw_coverage(
@@ -83,7 +92,8 @@ def audit_figure(
     draw_coverage(maps, bench, train, test)
     for axes, title in zip((left, *maps), ("equivalence", "positions", "pairs"), strict=True):
         axes.set_title(title, fontsize=10)
-    figure.suptitle(f"What this split of {bench.name} gives away\n{MAP_LEGEND}", fontsize=11)
+    blue = " Blue is id, on a scale of its own." if len(maps[0].images) > 1 else ""
+    figure.suptitle(f"What this split of {bench.name} gives away\n{MAP_LEGEND}{blue}", fontsize=11)
     return figure
 
 

@@ -2,8 +2,9 @@
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from taskcg.plots.data import draw_counts
+from taskcg.plots.data import GAP, draw_counts
 from taskcg.plots.style import COLOURS, plain, subplots
 from taskcg.splits.paper import Systematic
 from taskcg.tasks.coverage import coverage_counts, gaps
@@ -27,7 +28,7 @@ def draw_chain(axes: Axes, x: float, heading: str, task: Task, word: str, colour
 @plain()
 def three_ideas() -> Figure:
     """Composition, equivalence and coverage, as in the paper's Figure 1."""
-    figure, [(left, middle, right)] = subplots(1, 3, (10.5, 3.9))
+    figure, [(left, middle, right)] = subplots(1, 3, (11, 4.5))
     draw_chain(left, 0.5, "one task", ("sort", "shift", "filter"), "thrown", COLOURS["steps"])
     left.set_title("Composition:\na task chains known modules", fontsize=11)
 
@@ -40,6 +41,14 @@ def three_ideas() -> Figure:
     bench = built_in("diverse")
     train, test = Systematic(n=240).tasks(bench)
     counts, crosses = coverage_counts(bench, train)[0], gaps(bench, train, test)[0]
-    draw_counts(right, counts.drop(columns=IDENTITY), crosses.drop(columns=IDENTITY))
-    right.set_title("Coverage:\ntraining may leave gaps (×)", fontsize=11)
+    image = draw_counts(right, counts.drop(columns=IDENTITY), crosses.drop(columns=IDENTITY))
+    figure.colorbar(image, label="training tasks with this module in this slot")
+    right.set_title("Coverage:\ntraining may leave gaps", fontsize=11)
+    key = [
+        Line2D([], [], color=COLOURS["steps"], label="the modules and the answer of one task"),
+        Line2D([], [], color=COLOURS["direct"], label="those of two twins"),
+        Line2D([], [], color=GAP, marker="x", mew=2, ls="none", label="only test tasks have it"),
+    ]
+    figure.legend(handles=key, loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    figure.suptitle("The paper's three ideas", fontsize=12)
     return figure

@@ -1,5 +1,6 @@
 """Figures of what trained models score."""
 
+import math
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
@@ -11,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from taskcg.base.chance import stream
 from taskcg.plots.style import (
     COLOURS,
     LEVEL,
@@ -19,6 +21,7 @@ from taskcg.plots.style import (
     models_in,
     panels,
     plain,
+    pooled,
     provenance,
     subplots,
     words,
@@ -34,8 +37,15 @@ def at_own_k(results: pd.DataFrame, axes: Sequence[str | None]) -> pd.DataFrame:
 def means(results: pd.DataFrame, by: list[str], across: str, y: str = "full") -> pd.DataFrame:
     """The table behind a figure: mean `y` over fitted runs, and NaN where there is none."""
     results = at_own_k(results, [*by, across])
+    pooled(results, [*by, across])
     fitted = results[y].where(~results.underfit)
     return fitted.groupby([results[name] for name in [*by, across]]).mean().unstack(across)
+
+
+def interval(scores: pd.Series) -> list[float]:
+    """The middle 95% of the mean's values, when the runs are drawn with replacement."""
+    draws = stream(0, "interval").choice(scores.to_numpy(float), (2000, len(scores)))
+    return np.percentile(draws.mean(1), [2.5, 97.5]).tolist()
 
 
 def spacing(ticks: list[Any], to_scale: bool) -> list[float]:
@@ -59,13 +69,17 @@ def accuracy(
 ) -> Figure:
     """A line for each model through its mean over fitted runs, with a dot for each run.
 
+    Where a point has several runs, a bar is the 95% bootstrap interval of their mean.
+
     Underfit runs are hollow and stay out of the mean. `rows` and `columns` name the columns of
     `results` that make panels. Values of `x` are evenly spaced unless `to_scale`, and the models
     stand a little apart so that equal scores do not hide each other. The direct models' column
     `agreement`, if there is one, becomes a grey band.
     """
     results = at_own_k(results, [x, rows, columns])
-    figure, cells = panels(results, rows, columns, title=title)
+    figure, cells = panels(
+        results, rows, columns, title=title + pooled(results, [x, rows, columns])
+    )
     ticks = list(results[x].drop_duplicates().sort_values())
     present = models_in(results)
     places = dict(zip(ticks, spacing(ticks, to_scale), strict=True))
@@ -84,6 +98,9 @@ def accuracy(
             axes.plot(at[~fitted], runs[y][~fitted], mark, color=colour, ms=4.5, mfc="none")
             mean = runs[y].where(fitted).groupby(tick).mean()
             axes.plot(mean.index + offset, mean.to_numpy(float), **look(style, positions), lw=1.4)
+            for at_tick, scores in runs[y][fitted].dropna().groupby(tick):
+                if len(scores) > 1:
+                    axes.vlines(at_tick + offset, *interval(scores), color=colour, lw=1, alpha=0.7)
         axes.set_xticks(list(places.values()), map(str, ticks))
         axes.set_xlim(-0.4, len(ticks) - 0.6)
         axes.set(xlabel=xlabel or words(x), ylabel=words(y))
@@ -91,11 +108,14 @@ def accuracy(
     handles = [Line2D([], [], **look(s, p), label=f"{words(s)}, {p}") for s, p in present]
     if levelled:
         handles.append(Line2D([], [], **LEVEL, label="agreement"))
+    if any(axes.collections for axes, _ in cells):
+        label = "95% bootstrap interval over runs"
+        handles.append(Line2D([], [], ls="none", marker="|", ms=10, color="0.3", label=label))
     if results.underfit.any():
         handles.append(
             Line2D([], [], ls="none", marker="o", mfc="none", color="0.3", label="underfit")
         )
-    across = len(handles) if figure.get_figwidth() > 1.9 * len(handles) else (len(handles) + 1) // 2
+    across = -(-len(handles) // math.ceil(2.1 * len(handles) / figure.get_figwidth()))  # even rows
     figure.legend(
         handles=handles, loc="outside lower center", ncols=across, frameon=False, fontsize=9
     )
@@ -144,7 +164,9 @@ def right_answers(
         "shortcut": ("a shortcut", "black"),
     }
     results = at_own_k(results, [x, rows, columns])
-    figure, cells = panels(results, rows, columns, title=title)
+    figure, cells = panels(
+        results, rows, columns, title=title + pooled(results, [x, rows, columns])
+    )
     ticks = sorted(results[x].unique())
     for axes, cell in cells:
         shares = cell[~cell.underfit].groupby(x)[list(parts)].mean().reindex(ticks)
@@ -178,8 +200,40 @@ def learning_curve(record: Record) -> Figure:
     for axes in (left, right):
         axes.set(xlabel="training step", xlim=(0, None))
         axes.spines[["top", "right"]].set_visible(False)
-    model = f"{words(run['style'])}, {run['positions']} model on {run['benchmark']}"
-    figure.suptitle(
-        f"Training a {model} ({run['profile']} profile, seed {run['seed']})", fontsize=11
-    )
+    figure.suptitle(f"Training {described(record)}", fontsize=11)
     return figure
+
+
+@plain()
+def task_accuracy(record: Record, twins: Sequence[bool] | None = None) -> Figure:
+    """A bar for each test task of one run, the best first. `twins` marks those that have one."""
+    tasks, run = record.by_task(), record.run
+    tasks = tasks.assign(twin=twins is None or list(twins)).sort_values(
+        "full", ascending=False, kind="stable"
+    )
+    named, colour = len(tasks) <= 40, COLOURS[run["style"]]
+    figure, [[axes]] = subplots(1, 1, (8.2, 4.6 if named else 3.4))
+    places = np.arange(len(tasks))
+    colours = np.where(tasks.twin, colour, "0.6")
+    axes.bar(places, tasks.full, 0.8 if named else 1, color=colours)
+    axes.scatter(places, tasks.full, 12 if named else 2, colours)  # or a score of 0 would not show
+    if named:
+        axes.set_xticks(
+            places, map(" ".join, tasks.task), rotation=90, fontsize=8, parse_math=False
+        )
+    if twins is not None:
+        key = [
+            Patch(color=colour, label="has a twin in training"),
+            Patch(color="0.6", label="has none"),
+        ]
+        figure.legend(handles=key, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    axes.set(xlabel="test task, the best first", ylabel="accuracy", ylim=(-0.05, 1.05))
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.suptitle(f"Accuracy on each test task: {described(record)}", fontsize=11)
+    return figure
+
+
+def described(record: Record) -> str:
+    run = record.run
+    model = f"{words(run['style'])}, {run['positions']} model on {run['benchmark']}"
+    return f"a {model} ({run['profile']} profile, seed {run['seed']})"

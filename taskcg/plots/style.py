@@ -1,6 +1,7 @@
 """One look for every figure: a colour for each style, and a line type for each position scheme."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
@@ -11,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taskcg.model import SCHEMES
+from taskcg.runs.records import SETTINGS
 
 COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
 LINES = dict(zip(SCHEMES, cycle(["-", "--", ":", "-."])))
@@ -30,6 +32,7 @@ WORDS = {
     "full": "accuracy on unseen tasks",
     "final": "accuracy of the answer alone",
     "seen": "accuracy on training tasks",
+    "none": "no positions",
 }
 
 
@@ -46,6 +49,10 @@ class Sheet(Figure):
     draw = plain()(Figure.draw)
     legend = plain()(Figure.legend)
     savefig = plain()(Figure.savefig)
+
+    def __repr__(self) -> str:
+        """A notebook keeps this beside the picture, and the book reads it out."""
+        return f"<Figure: {' / '.join(self.get_suptitle().splitlines())}>"
 
 
 def subplots(rows: int, columns: int, inches: tuple[float, float]) -> tuple[Figure, Any]:
@@ -92,6 +99,17 @@ def provenance(results: pd.DataFrame) -> str:
     span = " to ".join(map(str, sorted({seeds.min(), seeds.max()})))
     noun = "seed" if span == "1" else "seeds"
     return f"{', '.join(results.profile.unique())} profile, {span} {noun}"
+
+
+def pooled(results: pd.DataFrame, apart: Iterable[str | None]) -> str:
+    """Warn if runs that differ in their recipe would be averaged, and return a note for a title."""
+    setting = results.columns.intersection([*SETTING, *filter(None, apart)]).tolist()
+    columns = results.columns.intersection(["profile", *SETTINGS.values()]).difference(setting)
+    counts = results.groupby(setting, dropna=False)[columns.tolist()].nunique(dropna=False).max()
+    if not (mixed := ", ".join(counts.index[counts > 1])):
+        return ""
+    warnings.warn(f"runs that differ in {mixed} are averaged; show that as an axis", stacklevel=4)
+    return f" (averaged over {mixed})"
 
 
 def models_in(results: pd.DataFrame) -> list[tuple[str, str]]:

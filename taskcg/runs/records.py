@@ -1,6 +1,7 @@
 """What is kept of a finished run. docs/stored-runs.md describes the format."""
 
 import string
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import pandas as pd
@@ -8,8 +9,15 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, 
 from torch import Tensor
 
 from taskcg.base.errors import plainly
+from taskcg.runs.recipes import Recipe
 from taskcg.splits.split import split_name
-from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, built_in
+from taskcg.tasks.modules import (
+    Benchmark,
+    Task,
+    built_in,
+    is_built_in,
+    without_identity,
+)
 from taskcg.tasks.prompts import Style
 
 FORMAT = 1
@@ -157,7 +165,7 @@ class Record(Stored):
             raise ValueError(f"its settings are those of {name_of(self.run)}")
         if not (self.attempts and self.curve and run.split.k in self.evaluations):
             raise ValueError("its scores are missing")
-        bench = built_in(run.benchmark) if run.benchmark in BENCHMARKS else None
+        bench = built_in(run.benchmark) if is_built_in(run.benchmark) else None
         names, digits = list(bench.names if bench else self.modules), DIGITS[: len(self.modules)]
         for counts in self.evaluations.values():
             fit = set(map(len, counts.tasks.split())) == {run.split.slots}
@@ -190,7 +198,7 @@ class Record(Stored):
             "slots": split["slots"],
             "n": split.get("n"),
             "threshold": split.get("threshold"),
-            "behaviour": None if run["benchmark"] in BENCHMARKS else self.behaviour,
+            "behaviour": None if is_built_in(run["benchmark"]) else self.behaviour,
             "seed": run["seed"],
             "seen": self.seen,
             "underfit": self.underfit,
@@ -215,6 +223,18 @@ class Record(Stored):
         frame = pd.DataFrame({"task": tasks, "examples": counts.examples})
         return frame.assign(full=counts.full / frame.examples, final=counts.final / frame.examples)
 
+    def by_length(self) -> pd.DataFrame:
+        """`full` and `final` by the number of modules in a test task, not counting `id`."""
+        tasks = self.by_task()
+        counts = (
+            tasks[["full", "final"]]
+            .mul(tasks.examples, axis=0)
+            .assign(examples=tasks.examples, tasks=1)
+        )
+        sums = counts.groupby(tasks.task.map(without_identity).map(len).rename("length")).sum()
+        shares = sums[["full", "final"]].div(sums.examples, axis=0)
+        return sums[["tasks", "examples"]].join(shares).reset_index()
+
 
 COLUMNS = [
     *("run", "experiment", "profile", "benchmark", "style", "positions", "split", "k", "slots"),
@@ -224,7 +244,18 @@ COLUMNS = [
 ]
 
 
-def table(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    return pd.DataFrame(rows, columns=COLUMNS).astype(
-        {"n": "Int64", "underfit": bool, "threshold": float}
-    )
+# The column for each setting of a recipe. Two of their names are taken.
+SETTINGS = {name: f"recipe_{name}" if name in COLUMNS else name for name in Recipe.model_fields}
+
+
+def table(records: Sequence[Record]) -> pd.DataFrame:
+    """The records' rows, with a column for each setting that one of them changes."""
+    changed = [name for name in SETTINGS if any(name in r.run["changes"] for r in records)]
+    rows = [
+        row | {SETTINGS[n]: record.recipe.get(n, Recipe.model_fields[n].default) for n in changed}
+        for record in records
+        for row in record.rows()
+    ]
+    frame = pd.DataFrame(rows, columns=COLUMNS + [SETTINGS[name] for name in changed])
+    whole = dict.fromkeys(frame.columns.intersection(["n", "recipe_examples"]), "Int64")
+    return frame.astype({"underfit": bool, "threshold": float, **whole})

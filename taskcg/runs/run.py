@@ -20,9 +20,9 @@ from taskcg.base.settings import Settings, digest
 from taskcg.model import SCHEMES, Shape
 from taskcg.runs.recipes import SAME_AS, Profile, Recipe, settings_for
 from taskcg.runs.records import name_of
-from taskcg.splits.split import KINDS, Split
+from taskcg.splits.split import KINDS, Split, named_split
 from taskcg.tasks.letters import ALPHABET, draw_inputs
-from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, built_in
+from taskcg.tasks.modules import Benchmark, Task, built_in, is_built_in
 from taskcg.tasks.own_modules import benchmark
 from taskcg.tasks.prompts import Prompts, Style
 
@@ -64,6 +64,7 @@ class Run(Settings):
     """One model to train and score.
 
     `benchmark` is a built-in name, the path of a `.py` file, or what `taskcg.benchmark` returns.
+    `split` is a split, or its kind and settings as text, such as "within_k:k=3,slots=7".
     `changes` replaces settings of the profile's recipe, as in `changes={"width": 96}`.
     `experiment` is a label for tables: by default "paper" for the paper's runs, or else "custom".
 
@@ -84,10 +85,10 @@ class Run(Settings):
     @model_validator(mode="before")
     @classmethod
     def _load_modules(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if "benchmark" not in given or (
-            isinstance(given["benchmark"], str) and given["benchmark"] in BENCHMARKS
-        ):
+        if "benchmark" not in given:
             return given
+        if is_built_in(given["benchmark"]):
+            return given | {"benchmark": built_in(given["benchmark"]).name}
         bench = benchmark(given["benchmark"])
         if bench.own:
             return given | {"benchmark": bench}
@@ -98,6 +99,8 @@ class Run(Settings):
     @field_validator("split", mode="before")
     @classmethod
     def _of_its_kind(cls, split: Any) -> Any:
+        if isinstance(split, str):
+            return named_split(split)
         if isinstance(split, dict) and split.get("kind") in KINDS:
             return KINDS[split["kind"]](**split)
         if not isinstance(split, tuple(KINDS.values())):
@@ -125,7 +128,11 @@ class Run(Settings):
     @model_validator(mode="after")
     def _possible(self) -> Self:
         self.split.check(self.bench)
-        _ = self.recipe
+        recipe = self.recipe
+        if SCHEMES[self.positions].turns and recipe.width // recipe.heads % 2:
+            raise ValueError(
+                "rotary positions turn pairs of numbers, so width / heads must be even"
+            )
         return self
 
     def __hash__(self) -> int:
@@ -173,7 +180,10 @@ class Run(Settings):
     @property
     def stored_settings(self) -> dict[str, Any]:
         """The run as plain data, as its record holds it."""
-        return self.model_dump(mode="json") | {"profile": self.stored_profile}
+        usual, recipe = self.model_copy(update={"changes": {}}).recipe, self.recipe
+        # A change to the value that a setting has anyway leaves the key, and so the record, as it is.
+        changes = {n: v for n, v in self.changes.items() if getattr(usual, n) != getattr(recipe, n)}
+        return self.model_dump(mode="json") | {"profile": self.stored_profile, "changes": changes}
 
     @property
     def key(self) -> str:

@@ -17,9 +17,9 @@ from taskcg.base.settings import digest, explain
 from taskcg.model import Transformer
 from taskcg.runs.checkpoints import Saved, read_checkpoint, read_state
 from taskcg.runs.recipes import PROFILES, SAME_AS, Recipe
-from taskcg.runs.records import FORMAT, Record, table
+from taskcg.runs.records import COLUMNS, FORMAT, Record, table
 from taskcg.runs.run import METHOD, Run
-from taskcg.tasks.modules import BENCHMARKS, Benchmark, built_in
+from taskcg.tasks.modules import Benchmark, built_in, is_built_in
 
 T = TypeVar("T")
 
@@ -50,8 +50,8 @@ def run_of(record: Record, own: Iterable[Benchmark] = ()) -> Run | None:
 
     `Run(**record.run)` is unsafe: it would execute any `.py` file that a stranger's record names.
     """
-    at_hand = {bench.name: bench for bench in own} | {name: name for name in BENCHMARKS}
-    bench: Any = at_hand.get(record.run["benchmark"])
+    name = record.run["benchmark"]
+    bench: Any = name if is_built_in(name) else {bench.name: bench for bench in own}.get(name)
     return Run(**record.run | {"benchmark": bench}) if bench else None
 
 
@@ -181,9 +181,16 @@ class Store:
         """Rewrite summary.csv from the current records, again if another sweep added some."""
         listed = None
         while listed != (listed := set(self.folder.glob("runs/*.json"))):
-            rows = [row for record in self.records() if is_current(record) for row in record.rows()]
-            rows = [{name: as_text(cell) for name, cell in row.items()} for row in rows]
-            text = table(rows).round(5).to_csv(index=False, lineterminator="\n")
+            records = list(filter(is_current, self.records()))
+            if self.folder == outputs_folder() and any(r.run["profile"] != "tiny" for r in records):
+                # The project's own summary is under version control, and a dry run is no result.
+                records = [record for record in records if record.run["profile"] != "tiny"]
+            frame = table(records).round(dict.fromkeys(COLUMNS, 5))
+            texts = {
+                name: frame[name].map(as_text)
+                for name in frame.select_dtypes(exclude=["number", "bool"])
+            }
+            text = frame.assign(**texts).to_csv(index=False, lineterminator="\n")
             write_whole(self.folder / "summary.csv", text.encode())
 
 
@@ -213,6 +220,7 @@ def load_records(outputs: Folder = None, profile: str = "fast") -> list[Record]:
         )
 
     def counts(record: Record) -> bool:
-        return record.run["profile"] == SAME_AS.get((profile, record.run["benchmark"]), profile)
+        family = record.run["benchmark"].partition(".")[0]
+        return record.run["profile"] == SAME_AS.get((profile, family), profile)
 
     return [record for record in store.records() if counts(record) and is_current(record)]

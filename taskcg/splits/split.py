@@ -1,5 +1,6 @@
 """What every split has in common, and the lists of tasks that splits divide."""
 
+import re
 from itertools import combinations, permutations
 from math import comb, perm
 from typing import Any, ClassVar, Self
@@ -8,7 +9,7 @@ from numpy.random import RandomState
 from pydantic import Field, model_validator
 
 from taskcg.base.chance import stream
-from taskcg.base.errors import plainly
+from taskcg.base.errors import plainly, unknown
 from taskcg.base.settings import Settings
 from taskcg.tasks.modules import IDENTITY, Benchmark, Task
 
@@ -125,3 +126,16 @@ def check_dial(n: int, low: int, high: int, reason: str) -> None:
 
 def split_name(split: dict[str, Any]) -> str:
     return f"{split['kind']}_as_published" if split.get("as_published") else split["kind"]
+
+
+def named_split(text: str) -> Split:
+    """A built-in split from its kind and settings.
+
+    >>> named_split("within_k:k=3,slots=7")
+    WithinK(k=3, slots=7, kind='within_k')
+    """
+    kind, *settings = re.split(r"[\s:,]+", re.sub(r"\s*=\s*", "=", text).strip(" :,"))
+    if kind not in KINDS:
+        raise unknown("split", kind, sorted(KINDS.keys() - {"custom"}))
+    given: dict[str, Any] = dict(setting.partition("=")[::2] for setting in settings)
+    return KINDS[kind](**given)

@@ -217,13 +217,13 @@ def sweep(
         if len(failures) == len(runs):
             raise RuntimeError(f"every run failed:{lines}")
         warnings.warn(f"{len(failures)} of {len(runs)} runs failed:{lines}", stacklevel=3)
-    records = ((run, store.record(run)) for run in asked.values())
+    # A record may have been stored under another label, or for the same recipe in other words.
+    labels = {"experiment", "profile", "changes"}
     frame = table(
         [
-            row | {"experiment": run.experiment, "profile": run.profile}
-            for run, r in records
-            if r
-            for row in r.rows()
+            record.model_copy(update={"run": record.run | run.model_dump(include=labels)})
+            for run in asked.values()
+            if (record := store.record(run))
         ]
     )
     frame.attrs["failed"] = failures

@@ -1,5 +1,6 @@
 """The two benchmarks: their modules, and what a task does to an input."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -18,6 +19,8 @@ Task = tuple[str, ...]
 Numbers = NDArray[np.int64]
 IDENTITY = "id"
 BENCHMARKS = ("uniform", "diverse")
+UNIFORM = re.compile(r"uniform(?:\.(\d+))?")  # no name of a user's has a dot
+MOST_MODULES = 61  # a record writes a module as one digit or letter
 
 
 def without_identity(task: Task) -> Task:
@@ -185,13 +188,24 @@ def derangements(seed: int, count: int) -> list[str]:
     return tables
 
 
+def is_built_in(name: object) -> bool:
+    return isinstance(name, str) and (name in BENCHMARKS or bool(UNIFORM.fullmatch(name)))
+
+
 @lru_cache(maxsize=64)
 def built_in(name: str, seed: int = 0) -> Benchmark:
-    """`"diverse"`, six string functions, or `"uniform"`, six lookup tables drawn from `seed`."""
-    if name == "uniform":
+    """`"diverse"`, six string functions, or `"uniform"`, six lookup tables drawn from `seed`.
+
+    `"uniform.8"` has eight tables, of which the first six are those of `"uniform"`.
+    """
+    if found := UNIFORM.fullmatch(name):
+        count = int(found[1] or 6)
+        if not 1 <= count <= MOST_MODULES:
+            raise ValueError(f"uniform takes 1 to {MOST_MODULES} modules, not {count}")
+        name = "uniform" if count == 6 else f"uniform.{count}"
         tables = {
             f"f{number}": Module(partial(translate, table), partial(letters.translate, table))
-            for number, table in enumerate(derangements(seed, 6), start=1)
+            for number, table in enumerate(derangements(seed, count), start=1)
         }
         return Benchmark(name, tables, block=6, recipes="uniform", fitted_from=0.99)
     if name == "diverse":

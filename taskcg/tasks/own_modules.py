@@ -20,12 +20,11 @@ from torch import Tensor
 from taskcg.base.errors import plainly
 from taskcg.tasks import letters
 from taskcg.tasks.letters import ALPHABET, LETTERS, MOST_LETTERS
-from taskcg.tasks.modules import BENCHMARKS, Benchmark, Module, built_in
+from taskcg.tasks.modules import BENCHMARKS, MOST_MODULES, Benchmark, Module, built_in
 from taskcg.tasks.own_files import RUN_NAME, Imports, copy_of, is_own, place_of, run_file
 from taskcg.tasks.watch import Watch, watched
 
 Functions = Iterable[Callable[..., str]] | Mapping[str, Callable[..., str]]
-MOST_MODULES = 61  # a record writes a module as one digit or letter
 BLOCK = 12
 TRIED_TWICE = 20_000  # calls
 NAME = re.compile(r"[^\s,;>→|()\[\]'\"]+")  # the rest separates modules in a split file
@@ -191,17 +190,24 @@ def benchmark(
     *,
     name: str | None = None,
     block: int | None = None,
+    modules: int | None = None,
 ) -> Benchmark:
     """A set of modules: `"diverse"`, `"uniform"` (whose tables `seed` draws), or your own.
 
     Yours are functions from one or two strings of a-z to another: a list, a dict by name, or the
     path of a `.py` file. `name` labels their runs. A prompt pads or cuts each of their outputs to
-    `block` letters, by default 12.
+    `block` letters, by default 12. `modules` is the number of uniform's tables, by default 6.
 
     >>> mine = benchmark({"flip": lambda text: text[::-1], "chop": lambda text: text[1:]})
     >>> mine.steps(("flip", "chop", "chop"), "planet")
     ['tenalp', 'enalp', 'nalp']
     """
+    if modules is not None:
+        if source != "uniform":
+            raise ValueError("only uniform takes a number of modules")
+        if not isinstance(modules, int | np.integer) or modules < 1:
+            raise ValueError(f"modules = {modules!r}, but it must be a whole number from 1")
+        source = f"uniform.{modules}"
     if isinstance(source, Benchmark):
         if name not in (None, source.name) or block not in (None, source.block):
             warnings.warn(

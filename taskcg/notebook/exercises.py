@@ -1,0 +1,60 @@
+"""Marking an exercise, whatever form a right answer takes."""
+
+import base64
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from fractions import Fraction
+from typing import Any
+
+from taskcg.base.settings import plain_data
+
+Rule = Callable[[Any], object]
+
+
+def forms(answer: Any) -> Iterator[Any]:
+    """The answer, and then what it may stand for: a list or a line of names for a task, and so on.
+
+    >>> [*forms("Sort > id")][-1], [*forms([["f1"], "f2 f3"])][-1], [*forms("25%")][-1]
+    (('sort', 'id'), (('f1',), ('f2', 'f3')), 0.25)
+    """
+    yield answer
+    yield (answer := plain_data(answer))
+    if isinstance(answer, str):
+        yield (text := answer.strip().lower())
+        with suppress(ValueError, ZeroDivisionError):
+            number = Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+            yield int(number) if number.denominator == 1 else float(number)
+            return
+        yield tuple(re.findall(r"\w+", text))
+    elif isinstance(answer, list | tuple | set):
+        items = [*map(plain_data, answer)]
+        if len(items) == 1:
+            yield items[0]
+        yield tuple(items)
+        yield tuple([*forms(item)][-1] if isinstance(item, list | str) else item for item in items)
+    elif isinstance(answer, float) and answer.is_integer():
+        yield int(answer)
+
+
+def sealed(key: str) -> Rule:
+    """The rule in `key`, which is base64 of the JSON [right answer, tolerance], to hide it."""
+    right, tolerance = json.loads(base64.b64decode(key))
+    if isinstance(right, str):
+        return lambda answer: answer == right
+    return lambda answer: abs(float(answer) - right) <= tolerance
+
+
+def mark(answer: Any, is_right: Rule | str) -> str:
+    if answer is None:
+        return "Not answered yet."
+    rule, errors, tried = sealed(is_right) if isinstance(is_right, str) else is_right, [], 0
+    for form in forms(answer):
+        tried += 1
+        try:
+            if rule(form):
+                return "Correct."
+        except Exception as error:
+            errors.append(error)
+    return f"Not quite: {errors[0]}" if len(errors) == tried else "Not quite; try again."
