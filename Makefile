@@ -5,7 +5,7 @@ READY := .venv/.installed
 # Installing compiles nothing, so Python must keep what it compiles, or every process starts slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lab book bench forecast
+.PHONY: run test lab book bench forecast refresh sweep
 
 run: $(READY)
 	$(BIN)/taskcg run
@@ -17,15 +17,20 @@ test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadscope
 
 lab: $(READY)
-	$(BIN)/jupyter lab notebooks/00_tour.ipynb
+	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/00_tour.ipynb
 
 book: $(READY)
-	$(PIP) --editable '.[book]'
 	$(BIN)/sphinx-build -q -W --keep-going -c docs -d _book/.doctrees . _book
 	@echo "Open _book/index.html"
 
 forecast: $(READY)
 	$(BIN)/python -c 'from taskcg.audits import forecasts; forecasts.refit()'
+
+refresh: $(READY)
+	$(BIN)/python scripts/refresh.py $(ARGS)
+
+sweep: $(READY)
+	nice $(BIN)/python scripts/planned_runs.py $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/speed.py $(ARGS)

@@ -1,19 +1,22 @@
-"""Time `taskcg audit` and measure its memory, at the largest built-in size and at ten times that.
+"""Time `taskcg audit` and measure its memory, at real benchmarks' sizes and at ten times those.
 
 python benchmarks/audit.py [--out audit.csv]
 """
 
 import argparse
+import random
 import subprocess
 import sys
 import time
+from itertools import cycle, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
 import taskcg
-from taskcg.base.chance import stream
+from taskcg.audits.languages import pcfg, scan
+from taskcg.base.chance import shuffled, stream
 from taskcg.splits.split import Sides
 from taskcg.tasks.modules import without_identity
 
@@ -33,20 +36,51 @@ def with_repeats(count: int) -> Sides:
     return tasks[: count * 4 // 5], tasks[count * 4 // 5 :]
 
 
-def measure(name: str, sides: Sides) -> dict[str, object]:
+def scan_lines(count: int) -> list[str]:
+    """Commands with their actions. SCAN has 20,910, so more lines repeat some."""
+    pairs = product(scan.PHRASES, ["and", "after"], scan.PHRASES)
+    commands = shuffled([*scan.PHRASES, *map(" ".join, pairs)], stream(0, "audit"))
+    return [f"IN: {c} OUT: {scan.INTERPRETER(c, None)}" for c in islice(cycle(commands), count)]
+
+
+def pcfg_lines(count: int) -> list[str]:
+    """Random trees of 3 to 12 functions. More of them differ than in the real benchmark."""
+    rng, functions = random.Random(0), [*pcfg.UNARY, *pcfg.BINARY]
+
+    def tree(size: int) -> str:
+        if not size:
+            return "A1 B2 C3"
+        if (function := rng.choice(functions)) in pcfg.UNARY:
+            return f"{function} {tree(size - 1)}"
+        left = rng.randrange(size)
+        return f"{function} {tree(left)} , {tree(size - 1 - left)}"
+
+    return [tree(rng.randint(3, 12)) for _ in range(count)]
+
+
+def timed(*arguments: object) -> dict[str, object]:
+    start = time.perf_counter()
+    command = [Path(sys.executable).with_name("taskcg"), "audit", *arguments, "--format", "csv"]
+    peak = int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)]))
+    seconds = round(time.perf_counter() - start, 1)
+    return {"seconds": seconds, "peak_mb": peak >> (20 if sys.platform == "darwin" else 10)}
+
+
+def of_modules(name: str, sides: Sides) -> dict[str, object]:
+    different = len({without_identity(task) for side in sides for task in side})
     with TemporaryDirectory() as folder:
         taskcg.save_split(path := Path(folder) / "split.csv", *sides)
-        start = time.perf_counter()
-        command = [Path(sys.executable).with_name("taskcg"), "audit", path, "--format", "csv"]
-        peak = int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]))
-        seconds = time.perf_counter() - start
-    return {
-        "split": name,
-        "tasks": sum(map(len, sides)),
-        "orders": len({without_identity(task) for side in sides for task in side}),
-        "seconds": round(seconds, 1),
-        "peak_mb": peak >> (20 if sys.platform == "darwin" else 10),
-    }
+        return {"split": name, "lines": sum(map(len, sides)), "different": different} | timed(path)
+
+
+def of_programs(language: str, lines: list[str]) -> dict[str, object]:
+    cut = len(lines) * 4 // 5
+    with TemporaryDirectory() as folder:
+        paths = Path(folder) / "train.txt", Path(folder) / "test.txt"
+        for path, side in zip(paths, (lines[:cut], lines[cut:]), strict=True):
+            path.write_text("\n".join(side), encoding="utf-8")
+        sizes = {"split": language, "lines": len(lines), "different": len(set(lines))}
+        return sizes | timed(*paths, "--benchmark", language)
 
 
 def main() -> None:
@@ -60,7 +94,9 @@ def main() -> None:
         "with repeats": with_repeats(15_120),
         "with repeats, ten times": with_repeats(151_200),
     }
-    table = pd.DataFrame([measure(name, sides) for name, sides in splits.items()])
+    rows = [of_programs("scan", scan_lines(count)) for count in (2, 20_910, 209_100)]
+    rows += [of_programs("pcfg", pcfg_lines(count)) for count in (27_000, 270_000)]
+    table = pd.DataFrame(rows + [of_modules(name, sides) for name, sides in splits.items()])
     print(table.to_string(index=False))
     if options.out:
         table.to_csv(options.out, index=False)

@@ -1,8 +1,8 @@
-"""Time the `fast` profile beside the paper's recipe, on one CPU core or on one GPU.
+"""Time the profiles beside the paper's recipe, on one CPU core or on one GPU. Keep the rest idle.
 
-    python benchmarks/speed.py [--device cuda] [--stack 16] [--out speed.csv]
+    python benchmarks/speed.py [--profiles fast] [--device cuda] [--stack 16] [--out speed.csv]
 
-`fast` is timed whole, with its data and its scoring. The baseline is timed over a few steps and
+A profile is timed whole, with its data and its scoring. The baseline is timed over a few steps and
 scaled to all 19,600, without its data or its scoring.
 """
 
@@ -24,8 +24,10 @@ from taskcg import BENCHMARKS, STYLES, Run, WithinK
 from taskcg.base import machine
 from taskcg.base.chance import spread, stream
 from taskcg.model import Transformer
+from taskcg.runs.sizes import work
 from taskcg.training.batches import batches
 from taskcg.training.fitting import train_together
+from taskcg.training.losses import Loss
 from taskcg.training.trainer import Trainer
 
 
@@ -64,30 +66,47 @@ def baseline(run: Run, device: torch.device) -> float:
     return median(times[1:]) * run.recipe.steps
 
 
-def without_kernel(run: Run, device: torch.device) -> float:
-    """`fast` on a machine with no compiler, scaled from 30 steps."""
-    with patch.dict(os.environ, TASKCG_KERNEL="0"):
-        trainer = Trainer([new_model(run, device)], run.recipe)
-    tasks = run.bench.numbers(run.tasks()[0])
-    steps = trainer.steps([batches(run.prompts, tasks, run.recipe, stream(0, "speed"))])
-    return median(seconds(lambda: next(steps), device) for _ in range(30)) * run.recipe.steps
+def step_seconds(run: Run, device: torch.device) -> list[float]:
+    """The median step with the kernel and with autograd, taken in turns."""
+    tasks, loss, engines = (
+        run.bench.numbers(run.tasks()[0]),
+        Loss.named(run.recipe.loss, run.prompts),
+        [],
+    )
+    for switch in "10":
+        with patch.dict(os.environ, TASKCG_KERNEL=switch):
+            trainer = Trainer([new_model(run, device)], run.recipe, loss)
+        engines.append(trainer.steps([batches(run.prompts, tasks, run.recipe, stream(0, "speed"))]))
+    times = [[seconds(steps.__next__, device) for steps in engines] for _ in range(20)]
+    return [*map(median, zip(*times, strict=True))]
+
+
+def matmul_rate(device: torch.device) -> float:
+    """PyTorch's floating-point operations a second, on large float32 matrices."""
+    square = torch.randn(1024, 1024, device=device)
+    return 2 * 1024**3 / median(seconds(lambda: square @ square, device) for _ in range(20))
 
 
 def measure(run: Run, device: torch.device, stack: int) -> dict[str, object]:
-    row: dict[str, object] = {"benchmark": run.benchmark, "style": run.style}
-    row["data_s"] = seconds(lambda: examples(run, 100_000), device)
-    row["baseline_s"] = baseline(run.model_copy(update={"profile": "paper"}), device)
+    row: dict[str, object] = {
+        "profile": run.profile,
+        "benchmark": run.benchmark,
+        "style": run.style,
+    }
     if device.type == "cpu":
-        row["no_kernel_s"] = without_kernel(run, device)
+        ours, plain = step_seconds(run, device)
+        row["times_autograd"] = plain / ours
+        row["share_of_matmul"] = work(run) / run.recipe.steps / ours / matmul_rate(device)
     runs, start = [run.model_copy(update={"seed": s}) for s in range(stack)], time.perf_counter()
     records = [result[1] for result in train_together(runs, device) if isinstance(result, tuple)]
-    row["fast_s"] = (time.perf_counter() - start) / len(records)
+    row["seconds"] = (time.perf_counter() - start) / len(records)
     row["seen"] = min(record.seen for record in records)
     return row | {"engine": records[0].engine, "device": records[0].device, "stack": stack}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--profiles", nargs="+", default=["fast", "thorough"])
     parser.add_argument("--device")
     parser.add_argument("--stack", type=int, default=16, help="models at once, on a GPU")
     parser.add_argument("--out", type=Path, help="also write the table here, as CSV")
@@ -95,12 +114,22 @@ def main() -> None:
     device, rows = machine.pick_device(options.device), []
     torch.set_num_threads(1)
     for name, style in product(BENCHMARKS, STYLES):
-        print(f"Timing {name}, {style}", flush=True)
-        run = Run(benchmark=name, split=WithinK(k=6, slots=7), style=style, positions="relative")
-        rows.append(measure(run, device, options.stack if device.type == "cuda" else 1))
-    table = pd.DataFrame(rows).eval("ratio = baseline_s / fast_s").round(3)
+        usual = {
+            "benchmark": name,
+            "split": WithinK(k=6, slots=7),
+            "style": style,
+            "positions": "relative",
+        }
+        paper, timed = baseline(Run(**usual, profile="paper"), device), {}
+        for run in (Run(**usual, profile=profile) for profile in options.profiles):
+            if run.key not in timed:  # on uniform, thorough is fast
+                print(f"Timing {run.name}", flush=True)
+                timed[run.key] = measure(run, device, options.stack if device.type == "cuda" else 1)
+            rows.append(timed[run.key] | {"profile": run.profile, "baseline_s": paper})
+    table = pd.DataFrame(rows).eval("ratio = baseline_s / seconds").round(3)
     print(table.to_string(index=False))
-    print(f"fast is {geometric_mean(table.ratio):.0f} times cheaper (geometric mean).")
+    for profile, ratios in table.groupby("profile").ratio:
+        print(f"{profile} is {geometric_mean(ratios):.0f} times cheaper (geometric mean).")
     if options.out:
         table.to_csv(options.out, index=False)
 

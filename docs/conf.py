@@ -1,5 +1,7 @@
 """Sphinx settings for `make book`, which builds the README, notebooks and docs as one site."""
 
+import json
+import re
 import shutil
 from pathlib import Path
 
@@ -11,7 +13,8 @@ root_doc = "README"
 include_patterns = ["README.md", "docs/*.md", "notebooks/[0-9]*.ipynb"]
 html_theme = "furo"
 html_css_files = ["book.css"]
-html_static_path = ["book.css"]
+html_js_files = ["book.js"]
+html_static_path = ["book.css", "book.js"]
 html_show_copyright = False
 myst_heading_anchors = 3
 nb_execution_mode = "off"  # the committed outputs, which the tests check
@@ -28,6 +31,19 @@ def add_contents(app: Sphinx, name: str, source: list[str]) -> None:
         source[0] += "\n" + "\n".join(lines) + "\n"
 
 
+def add_alt_texts(app: Sphinx, name: str, source: list[str]) -> None:
+    """A notebook keeps each figure's title beside it, as `<Figure: title>`."""
+    if name.startswith("notebooks/"):
+        notebook = json.loads(source[0])
+        for cell in notebook["cells"]:
+            texts = (
+                output.get("data", {}).get("text/plain", "") for output in cell.get("outputs", [])
+            )
+            if titles := re.findall(r"<Figure: (.+)>", "\n".join(map("".join, texts))):
+                cell["metadata"]["mystnb"] = {"image": {"alt": "; ".join(titles)}}
+        source[0] = json.dumps(notebook)
+
+
 def add_index(app: Sphinx, error: Exception | None) -> None:
     if error is None:
         shutil.copy(Path(app.outdir) / "README.html", Path(app.outdir) / "index.html")
@@ -35,4 +51,5 @@ def add_index(app: Sphinx, error: Exception | None) -> None:
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", add_contents)
+    app.connect("source-read", add_alt_texts)
     app.connect("build-finished", add_index)

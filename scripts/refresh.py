@@ -3,6 +3,7 @@
 python scripts/refresh.py [NOTEBOOK ...]
 """
 
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,6 +34,7 @@ def refresh(path: Path) -> None:
 
 
 if __name__ == "__main__":
+    os.environ["OMP_NUM_THREADS"] = "1"  # on a busy machine, threads only wait for each other
     Store().summarise()
     if not sys.argv[1:]:
         forecasts.refit()

@@ -162,7 +162,7 @@ class Transformer(nn.Module):
 
     @torch.no_grad()
     def attention(self, example: Tensor) -> Tensor:
-        """Where each token of one example [T] attends: [layers, H, T, T], with rows that sum to 1."""
+        """Where each token of one example [T] attends: [layers, H, T, T]. Rows sum to 1."""
         found: list[Tensor] = []
         with ExitStack() as hooks:
             for module in self.modules():

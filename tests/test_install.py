@@ -38,7 +38,9 @@ def installed(tmp_path_factory):
 def test_init_then_run_redraws_the_committed_tables(installed, tmp_path):
     installed("init", "mine", cwd=tmp_path)
     mine, tables = tmp_path / "mine", ["summary.csv", "figures/figure_02_within_k.csv"]
-    assert len(list(mine.glob("outputs/checkpoints/*"))) == 3
+    assert len(list(mine.glob("outputs/checkpoints/*"))) == len(
+        list(ROOT.glob("outputs/checkpoints/*"))
+    )
     for name in tables:
         (mine / "outputs" / name).unlink()
     assert "80 runs: 80 stored, 0 missing." in installed("run", "01", cwd=mine)

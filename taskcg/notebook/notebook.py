@@ -167,6 +167,8 @@ class Notebook:
     def files(self) -> None:
         """Print what `save` has written, and where."""
         if not self.usual:
-            print("These parameters are not the defaults, so the standard figures are untouched.")
+            print(
+                "Something here differs from the defaults, so the standard figures are untouched."
+            )
         for path in self.written:
             print("Wrote", path.relative_to(self.outputs.parent).as_posix() if self.usual else path)

@@ -16,6 +16,7 @@ PATTERNS = [
     "outputs/figures/*",
     "outputs/pretrained/*.json",
     "outputs/runs/*.json",
+    "outputs/tsne/*.csv",
     "outputs/checkpoints/*.safetensors",
 ]
 

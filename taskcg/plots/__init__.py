@@ -10,9 +10,10 @@ from taskcg.plots.scores import (
     right_answers,
     task_accuracy,
 )
-from taskcg.plots.style import look, panels, plain
+from taskcg.plots.style import Sheet, look, panels, plain
 
 __all__ = [
+    "Sheet",
     "accuracy",
     "coverage_maps",
     "heat_maps",

@@ -42,7 +42,7 @@ def three_ideas() -> Figure:
     train, test = Systematic(n=240).tasks(bench)
     counts, crosses = coverage_counts(bench, train)[0], gaps(bench, train, test)[0]
     image = draw_counts(right, counts.drop(columns=IDENTITY), crosses.drop(columns=IDENTITY))
-    figure.colorbar(image, label="training tasks with this module in this slot")
+    figure.colorbar(image, label="training tasks")
     right.set_title("Coverage:\ntraining may leave gaps", fontsize=11)
     key = [
         Line2D([], [], color=COLOURS["steps"], label="the modules and the answer of one task"),

@@ -100,7 +100,8 @@ def accuracy(
             axes.plot(mean.index + offset, mean.to_numpy(float), **look(style, positions), lw=1.4)
             for at_tick, scores in runs[y][fitted].dropna().groupby(tick):
                 if len(scores) > 1:
-                    axes.vlines(at_tick + offset, *interval(scores), color=colour, lw=1, alpha=0.7)
+                    low, high = interval(scores)
+                    axes.vlines(at_tick + offset, low, high, color=colour, lw=1, alpha=0.7)
         axes.set_xticks(list(places.values()), map(str, ticks))
         axes.set_xlim(-0.4, len(ticks) - 0.6)
         axes.set(xlabel=xlabel or words(x), ylabel=words(y))

@@ -105,7 +105,8 @@ TABLE = [
         "embedding_std": 0.02, "matrix_std": 0.01, "steps": 7000, "adamw_rate": 0.02,
         "weight_decay": 0.15, "per_task": 8}),
     Row("fast thorough", "diverse steps", {"steps": 3500}),
-    Row("thorough", "diverse", {"width": 96, "heads": 3}),
+    Row("thorough", "diverse direct", {"width": 96, "heads": 3, "loss": "expected"}),
+    Row("thorough", "diverse steps", {"width": 96, "heads": 3, "loss": "written"}),
 ]
 # fmt: on
 # Where `fast` fits already, a `thorough` run is the `fast` run, and one record counts for both.
@@ -114,7 +115,8 @@ DEPARTURES = {
     "tiny": "Profile tiny: a dry run with toy models, which fit nothing and show nothing.",
     "fast": "Profile fast: the paper's data, loss and scores, with narrower models, fewer and "
     "smaller batches, fresh inputs, and Muon for most models (docs/method.md).",
-    "thorough": "Profile thorough: as fast, but with wider models on diverse (docs/method.md).",
+    "thorough": "Profile thorough: as fast, but on diverse the models are wider, and the loss "
+    "takes the prompt's letters in expectation (direct) or leaves the prompt out (step-by-step).",
     "paper": "Profile paper: the model and training of the paper's A.4 and A.5.",
 }
 

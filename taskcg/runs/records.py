@@ -11,13 +11,7 @@ from torch import Tensor
 from taskcg.base.errors import plainly
 from taskcg.runs.recipes import Recipe
 from taskcg.splits.split import split_name
-from taskcg.tasks.modules import (
-    Benchmark,
-    Task,
-    built_in,
-    is_built_in,
-    without_identity,
-)
+from taskcg.tasks.modules import Benchmark, Task, built_in, is_built_in, without_identity
 from taskcg.tasks.prompts import Style
 
 FORMAT = 1

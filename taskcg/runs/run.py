@@ -181,7 +181,7 @@ class Run(Settings):
     def stored_settings(self) -> dict[str, Any]:
         """The run as plain data, as its record holds it."""
         usual, recipe = self.model_copy(update={"changes": {}}).recipe, self.recipe
-        # A change to the value that a setting has anyway leaves the key, and so the record, as it is.
+        # A change to the value that a setting has anyway leaves the key and the record as they are.
         changes = {n: v for n, v in self.changes.items() if getattr(usual, n) != getattr(recipe, n)}
         return self.model_dump(mode="json") | {"profile": self.stored_profile, "changes": changes}
 

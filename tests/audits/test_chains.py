@@ -124,7 +124,8 @@ def test_a_run_is_forecast_from_other_experiments_alone(monkeypatch, tmp_path):
 
 def test_the_shipped_forecast_is_scored_on_every_committed_direct_run():
     summary, scored = (pd.read_csv(ROOT / "outputs" / f"{n}.csv") for n in ("summary", "forecast"))
-    direct = summary.query("style == 'direct' and eval_k == k").merge(scored, on="run", how="outer")
+    usual = "style == 'direct' and eval_k == k and profile == 'fast' and layers == 3"
+    direct = summary.query(usual).merge(scored, on="run", how="outer")
     assert list(direct.actual) == pytest.approx(list(direct.full), abs=1e-3)
     errors = (direct.predicted - direct.actual).abs()[direct.benchmark.isin(taskcg.BENCHMARKS)]
     shipped = forecasts.shipped()

@@ -1,12 +1,15 @@
 """Each rule on made-up results that agree with the paper, and on results that contradict it."""
 
+import shutil
 from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import ROOT
 
+import taskcg
 from taskcg import BENCHMARKS, POSITIONS, STYLES
 from taskcg.claims.bootstrap import Evidence
 from taskcg.claims.rules import CLAIMS, level
@@ -114,3 +117,12 @@ def test_the_interval_covers_tasks_and_seeds():
     two = pd.concat([one, one], ignore_index=True).assign(run=[0, 1], seed=[0, 1])
     over_seeds = outcome(level("", evidence(lambda r: float(r.seed), two)))
     assert [over_seeds[name] for name in ("low", "ours", "high", "seeds")] == [0, 0.5, 1, 2]
+
+
+def test_two_profiles_are_compared_on_the_runs_that_both_have(tmp_path):
+    (tmp_path / "runs").mkdir()
+    for path in ROOT.glob("outputs/runs/*-direct-*-within_k-k2-*-seed0-fast-*"):
+        shutil.copy(path, tmp_path / "runs")
+    alone = taskcg.verdicts("fast", outputs=tmp_path)[1]
+    shared = taskcg.verdicts("fast", outputs=tmp_path, shared_with="thorough")[1]
+    assert (set(alone.claim), set(shared.claim)) == ({1, 2, 3}, {1, 2})  # claim 3 is on diverse

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from taskcg import Notebook
-from taskcg.notebook.parameters import several
+from taskcg.notebook.parameters import read, several
 from taskcg.tasks.modules import BENCHMARKS
 
 DEFAULTS = (
@@ -117,3 +117,24 @@ def test_our_notebooks_keep_their_defaults_whatever_is_typed_in_them(tmp_path):
         return Notebook("00_tour", namespace).usual
 
     assert (usual(seeds=[1]), usual(profile="tiny"), usual()) == (False, False, True)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["profile = 'fast'\nseeds = [0]\nseed = 7\noutputs = None"], "Did you mean seeds"),
+        (["profile = 'fast'\nseeds = [0]\noutputs = None", "Profile = 'tiny'"], "mean profile"),
+        (["profile = 'fast'\nsede = [0]\noutputs = device = None"], "parameter seeds is missing"),
+    ],
+)
+def test_a_name_misspelt_by_hand_is_refused(cells, message):
+    namespace = {"In": ["", *cells, "notebook = taskcg.Notebook(...)"]}
+    exec("\n".join(cells), namespace)
+    with pytest.raises(ValueError, match=message):
+        Notebook("00_tour", namespace)
+
+
+@pytest.mark.parametrize("text", ["width", "width=8,width=9", "width=8=9"])
+def test_changes_that_cannot_be_read_are_refused(text):
+    with pytest.raises(ValueError, match="give each once, as in width=96,layers=4"):
+        read("changes", text, dict, False)

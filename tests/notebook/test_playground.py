@@ -33,4 +33,12 @@ def test_the_controls_follow_their_input_and_keep_it_text(playground, monkeypatc
     menus.children[1].value = "sort"
     assert "bfmoqu" in result.value and "This task was in training" not in result.value
     boxes.children[0].value = "<b>x"
-    assert "6 letters" in result.value and html.escape("<b>x") in result.value
+    assert html.escape("input 1 is '<b>x', but it needs 6 letters") in result.value
+    boxes.children[0].value, boxes.children[1].value = "planet", "banana"
+    assert html.escape("input 2 repeats 'a'") in result.value and "input 1" not in result.value
+
+
+def test_a_string_that_is_cut_is_shown_whole_too(playground):
+    text = playground.compare(("union", "concatenate", "sort"), "planet", "orbits")
+    assert "planetorbiso…" in text
+    assert "… is planetorbisorbits, of which a model writes only the first 12 letters." in text

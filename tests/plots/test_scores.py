@@ -1,7 +1,9 @@
 import pandas as pd
 import pytest
+from helpers import ROOT
 from matplotlib import pyplot as plt
 
+import taskcg
 from taskcg import plots
 
 RESULTS = pd.DataFrame(
@@ -29,3 +31,21 @@ def test_underfit_runs_are_hollow_and_stay_out_of_the_mean():
 def test_the_table_holds_what_the_figure_draws():
     table = plots.means(RESULTS, ["style"], across="k")
     assert list(table.loc["direct"]) == pytest.approx([0.3, float("nan")], nan_ok=True)
+
+
+def test_a_point_with_several_runs_has_a_bar_and_a_key_for_it():
+    figure = plots.accuracy(RESULTS, x="k")
+    (bar,) = figure.axes[0].collections
+    assert bar.get_segments()[0][:, 1].tolist() == [0.2, 0.4]  # each end has a chance of 1 in 4
+    assert "95% bootstrap interval" in str([text.get_text() for text in figure.legends[0].texts])
+    plt.close(figure)
+
+
+def test_a_bar_for_each_task_the_best_first():
+    record = taskcg.load_record(next(ROOT.glob("outputs/runs/diverse-direct-rel*k3-slots3*fast*")))
+    figure, tasks = plots.task_accuracy(record), record.by_task()
+    labels = [tuple(label.get_text().split()) for label in figure.axes[0].get_xticklabels()]
+    heights = [bar.get_height() for bar in figure.axes[0].patches]
+    assert dict(zip(labels, heights, strict=True)) == dict(zip(tasks.task, tasks.full, strict=True))
+    assert heights == sorted(heights, reverse=True)
+    plt.close(figure)

@@ -2,9 +2,11 @@ import dataclasses
 import sys
 
 import numpy as np
+import pandas as pd
 import psutil
 import pytest
 from helpers import ROOT, tiny
+from matplotlib import pyplot as plt
 
 import taskcg
 from taskcg import Random, SharedClasses, Systematic, WithinK
@@ -73,7 +75,9 @@ def test_a_changed_recipe_is_not_labelled_as_the_papers_experiment():
         ({"seed": -1}, "greater than or equal to 0"),
         ({"sede": 1}, "unknown setting 'sede'. Did you mean seed"),
         ({"positions": "relativ"}, "unknown positions 'relativ'. Did you mean relative"),
-        ({"split": "within_k"}, "it must be a split"),
+        ({"split": "within_k"}, "k is missing"),
+        ({"benchmark": "uniform.99"}, "1 to 61 modules"),
+        ({"positions": "rotary", "changes": {"width": 6}}, "must be even"),
         ({"split": WithinK}, "it must be a split"),
         ({"changes": {"width": 10**6}}, "the limit is 2,000,000,000"),
         ({"changes": {"layers": 10**5}}, "the limit is 1,000"),
@@ -143,3 +147,35 @@ def test_on_uniform_a_thorough_run_is_the_fast_run():
     kinds = {(r.run["benchmark"], r.run["profile"]) for r in stored}
     assert ("uniform", "fast") in kinds and ("diverse", "fast") not in kinds
     assert len({tiny(benchmark="diverse", profile=p).key for p in ("fast", "thorough")}) == 2
+
+
+def test_uniform_takes_a_number_of_modules(scheduler, tmp_path):
+    eight, six = (taskcg.benchmark("uniform", 3, modules=count) for count in (8, 6))
+    assert len(eight.modules) == 8 and eight.steps(["f6"], "planet") == six.steps(["f6"], "planet")
+    assert tiny(benchmark=six, seed=3).key == tiny(seed=3).key
+    run = tiny(benchmark=eight, seed=3, split="within_k:k=2")
+    taskcg.sweep([run], tmp_path, scheduler=scheduler.scheduler_address)
+    (record,) = taskcg.load_records(tmp_path, "tiny")
+    assert (record.train_tasks, len(record.by_task()), record.modules[-1]) == (44, 12, "f8")
+
+
+def test_a_changed_setting_is_a_column_with_every_runs_value(scheduler, tmp_path):
+    runs = [tiny(changes={"layers": 1}), tiny(changes={"layers": 2}), tiny(changes={"steps": 9})]
+    results = taskcg.sweep(runs, tmp_path, scheduler=scheduler.scheduler_address)
+    summary = pd.read_csv(tmp_path / "summary.csv").set_index("run").loc[results.run]
+    for table in (results, summary):
+        assert (list(table.layers), list(table.recipe_steps)) == ([1, 2, 1], [20, 20, 9])
+    assert taskcg.load_record(tiny(), tmp_path).run["changes"] == {}  # so it counts for verdicts
+    with pytest.warns(UserWarning, match="differ in layers, recipe_steps are averaged"):
+        title = taskcg.plots.accuracy(results, "k").get_suptitle()
+    assert "(averaged over layers, recipe_steps)" in title
+    assert "averaged" not in taskcg.plots.accuracy(results[:2], "layers").get_suptitle()
+    plt.close("all")
+
+
+def test_a_record_gives_accuracy_by_the_length_of_a_task():
+    split = taskcg.Custom(train=[("f1",)], test=[("f2",), ("f3",), ("f1", "id", "f2")])
+    _, record = taskcg.fit(tiny(split=split, changes={"test_examples": 30}))
+    made_up = record.evaluations[2].model_copy(update={"full": [1, 2, 6], "final": [10, 3, 7]})
+    record = record.model_copy(update={"evaluations": {2: made_up}})
+    assert record.by_length().to_numpy().tolist() == [[1, 2, 20, 0.4, 0.5], [2, 1, 10, 0.1, 1]]

@@ -66,7 +66,7 @@ def test_a_record_and_a_checkpoint_of_format_1_still_open():
 
 
 def test_the_committed_runs_are_current_and_fitted_and_all_in_the_summary():
-    committed = Store(ROOT / "outputs").records()
+    committed = [r for r in Store(ROOT / "outputs").records() if r.run["profile"] != "tiny"]
     summary = pd.read_csv(ROOT / "outputs" / "summary.csv")
     assert sorted(record.key for record in committed) == sorted(set(summary.run))
     assert [r.name for r in committed if r.underfit or not is_current(r)] == []

@@ -227,3 +227,15 @@ def test_someone_elses_record_runs_no_code_and_writes_no_formula(tmp_path, monke
         taskcg.score_forecast(outputs=tmp_path)
     assert ",'=1+1," in (tmp_path / "summary.csv").read_text()
     assert not (tmp_path / "sprung").exists()
+
+
+def test_a_dry_run_stays_out_of_the_projects_own_summary(store, monkeypatch):
+    shutil.copy(next(ROOT.glob("outputs/runs/*-fast-*")), store.folder / "runs")
+
+    def profiles():
+        store.summarise()
+        return set(pd.read_csv(store.folder / "summary.csv").profile)
+
+    assert profiles() == {"fast", "tiny"}
+    monkeypatch.setattr("taskcg.base.files.project_folder", lambda: store.folder.parent)
+    assert profiles() == {"fast"}
