@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 READY := .venv/.installed
+EXTRAS := .venv/.extras
 # Installing compiles nothing, so Python must keep what it compiles, or every process starts slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -10,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(READY)
 	$(BIN)/taskcg run
 
-test: $(READY)
+test: $(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -19,7 +20,7 @@ test: $(READY)
 lab: $(READY)
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/00_tour.ipynb
 
-book: $(READY)
+book: $(EXTRAS)
 	$(BIN)/sphinx-build -q -W --keep-going -c docs -d _book/.doctrees . _book
 	@echo "Open _book/index.html"
 
@@ -38,5 +39,9 @@ bench: $(READY)
 $(READY): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("taskcg needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
-	$(PIP) --editable '.[test]'
+	$(PIP) --editable .
+	touch $@
+
+$(EXTRAS): $(READY)
+	$(PIP) --editable '.[test,book,pretrained]'
 	touch $@

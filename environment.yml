@@ -12,7 +12,7 @@ dependencies:
   - lazy_loader>=0.4
   - matplotlib-base>=3.9
   - numpy>=2
-  - pandas>=2.2
+  - pandas>=2.2.2
   - papermill>=2.6
   - psutil>=5.9
   - pydantic>=2.10

@@ -20,7 +20,16 @@ myst_heading_anchors = 3
 nb_execution_mode = "off"  # the committed outputs, which the tests check
 nb_merge_streams = True
 
-PAGES = ["usage", "audit", "method", "stored-runs", "scaling", "performance", "teaching"]
+PAGES = [
+    "usage",
+    "audit",
+    "method",
+    "stored-runs",
+    "scaling",
+    "performance",
+    "teaching",
+    "architecture",
+]
 CONTENTS = {"Notebooks": ["notebooks/*"], "Manual": [f"docs/{page}" for page in PAGES]}
 
 

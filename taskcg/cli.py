@@ -51,10 +51,9 @@ def parser() -> argparse.ArgumentParser:
     add(
         "--predictions",
         metavar="FILE",
-        action="extend",
-        nargs="+",
+        action="append",
         default=[],
-        help="a model's outputs",
+        help="a model's outputs; may be repeated",
     )
     add("--fix", metavar="DIR", help="write the split there, with only its new test lines")
     add("--move", action="store_true", help="with --fix, move the other test lines into training")

@@ -21,7 +21,7 @@ CHROME = next(filter(None, (shutil.which(name) for name in NAMES if name)), None
 pytestmark = pytest.mark.skipif(not CHROME, reason="no Chromium or Chrome is installed")
 PATIENCE = 180_000  # ms
 # What a reader could not see, and is not told to scroll for.
-CUT_OFF = """() => [...document.querySelectorAll("article :is(img, p, .cell_output pre)")]
+CUT_OFF = """() => [...document.querySelectorAll("article :is(img, p, .cell pre)")]
     .filter(e => !e.closest(".wide, .table-wrapper") && (e.scrollWidth > e.clientWidth + 1
         || e.getBoundingClientRect().right > innerWidth + 1))
     .map(e => e.outerHTML.slice(0, 120))"""
@@ -52,6 +52,7 @@ def test_the_book_cuts_nothing_off_and_its_figures_enlarge(browser, book, width)
         page.goto(path.as_uri())
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
         assert page.evaluate(CUT_OFF) == [], path.name
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path.name
         assert "model not found" not in page.inner_text("article")
         for text in page.eval_on_selector_all("article a.zoom img", "all => all.map(e => e.alt)"):
             assert len(text.split()) >= 4 and not re.search(r"[0-9a-f]{16}", text), path.name

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,7 +21,7 @@ from taskcg.plots.data import audit_figure
 from taskcg.splits.csv_files import likeliest, load_split
 from taskcg.splits.custom import Custom
 from taskcg.splits.measures import measure
-from taskcg.splits.split import Split, named_split
+from taskcg.splits.split import KINDS, Split, named_split
 from taskcg.tasks import own_modules
 from taskcg.tasks.coverage import gaps, shifts
 from taskcg.tasks.equivalence import Overlaps, probes_for
@@ -236,11 +235,7 @@ def sides_of(
     if is_language(benchmark):
         raise ValueError(f"{benchmark} is a language of programs: call taskcg.audit_programs")
     bench = None if benchmark is None else own_modules.benchmark(benchmark, seed)
-    if (
-        isinstance(split, str)
-        and re.fullmatch(r"[a-z_]{2,}(:.*)?", split)
-        and not Path(split).exists()
-    ):
+    if isinstance(split, str) and (split in KINDS or "=" in split) and not Path(split).exists():
         split = named_split(split)
     elif isinstance(split, str | os.PathLike):
         split = load_split(split, bench)

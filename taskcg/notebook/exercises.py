@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
@@ -33,7 +33,11 @@ def forms(answer: Any) -> Iterator[Any]:
         if len(items) == 1:
             yield items[0]
         yield tuple(items)
-        yield tuple([*forms(item)][-1] if isinstance(item, list | str) else item for item in items)
+        yield tuple(
+            tuple(item.split() if isinstance(item, str) else item)
+            for item in items
+            if isinstance(item, Iterable)
+        )
     elif isinstance(answer, float) and answer.is_integer():
         yield int(answer)
 

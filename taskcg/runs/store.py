@@ -220,7 +220,8 @@ def load_records(outputs: Folder = None, profile: str = "fast") -> list[Record]:
         )
 
     def counts(record: Record) -> bool:
-        family = record.run["benchmark"].partition(".")[0]
+        name = record.run["benchmark"]
+        family = (built_in(name) if is_built_in(name) else Benchmark).recipes
         return record.run["profile"] == SAME_AS.get((profile, family), profile)
 
     return [record for record in store.records() if counts(record) and is_current(record)]

@@ -25,10 +25,10 @@ from taskcg.tasks.watch import watched
 
 RUN_NAME = "<your file>"
 INSTALLED = [Path(sysconfig.get_path(part)) for part in ("stdlib", "purelib", "platlib")]
+NOT_OWN = set[str]()  # looking at thousands of modules for every call would take milliseconds
 LOCK = threading.RLock()  # there is one `sys.modules` for all threads
 
 
-@functools.cache
 def is_own(name: str, file: str | None) -> bool:
     """Whether a module is a user's loose file or folder, which a worker could not import."""
     if not file or name.partition(".")[0] in ("taskcg", "__main__", "__mp_main__", RUN_NAME):
@@ -46,9 +46,14 @@ def place_of(spec: ModuleSpec | None) -> str | None:
 
 def take_own_modules() -> dict[str, ModuleType]:
     """Remove users' modules from `sys.modules`, and return them."""
-    specs = {n: getattr(m, "__dict__", {}).get("__spec__") for n, m in sys.modules.copy().items()}
-    own = [name for name, spec in specs.items() if is_own(name, place_of(spec))]
-    return {name: sys.modules.pop(name) for name in own}
+    own = {}
+    for name in sys.modules.copy().keys() - NOT_OWN:
+        spec = getattr(sys.modules.get(name), "__dict__", {}).get("__spec__")
+        if is_own(name, place_of(spec)):
+            own[name] = sys.modules.pop(name)
+        elif spec:
+            NOT_OWN.add(name)
+    return own
 
 
 class Imports:

@@ -111,11 +111,8 @@ def is_language(source: Any) -> bool:
         return "INTERPRETER" in names
     path = Path(source).expanduser()
     if path.suffix.lower() == ".py" and path.is_file():
-        return bool(
-            re.search(
-                rb"(?i)^\s*(def )?interpreter\b|\bimport .*INTERPRETER", path.read_bytes(), re.M
-            )
-        )
+        text = path.read_bytes()  # running it to find out would run it twice
+        return b"INTERPRETER" in text or (b"INPUTS" in text and b"def interpreter" in text.lower())
     return os.fspath(source).lower() in BUILT_IN
 
 
