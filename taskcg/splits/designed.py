@@ -39,7 +39,7 @@ class Designed(Prefix):
 
     >>> uniform = benchmark("uniform")
     >>> slots, pairs = coverage_counts(uniform, Designed(n=6).tasks(uniform)[0])
-    >>> int((slots == 1).sum(axis=None)), int((pairs == 1).sum(axis=None))
+    >>> int((slots == 1).to_numpy().sum()), int((pairs == 1).to_numpy().sum())
     (36, 30)
     """
 
