@@ -136,6 +136,9 @@ class Notebook:
         With `top`, the default parameters' file goes beside summary.csv and not in figures/.
         A standard file is replaced only by a whole run of the notebook, never by an edited cell.
         """
+        ours = self.name in DEFAULTS
+        if ours and as_json({n: self.namespace.get(n) for n in self.values}) != self.values:
+            self.step_aside()  # a parameter was edited after it was checked
         forms = dict.fromkeys(["png", *self.formats]) if isinstance(item, Figure) else ["csv"]
         for form in forms:
             file, content = f"{name}.{form}", as_bytes(item, form)
@@ -146,19 +149,14 @@ class Notebook:
                     raise ValueError(
                         f"{file} differs from the stored one; see why, then `make refresh`"
                     )
-                if self.name in DEFAULTS and (self.is_edited() or path in self.written):
+                if ours and (is_by_hand() or path in self.written):
                     self.step_aside()
                     path = self.folder / file
             if new:
                 write_whole(path, content)
             self.written = list(dict.fromkeys([*self.written, path]))
-        if not (self.usual and self.name in DEFAULTS):
+        if not (self.usual and ours):
             write_whole(self.folder / f"{self.name}.json", json.dumps(self.values).encode() + b"\n")
-
-    def is_edited(self) -> bool:
-        """Whether the notebook may hold other values now than when it was checked."""
-        now = as_json({name: self.namespace.get(name) for name in self.values})
-        return now != self.values or is_by_hand()
 
     def check(self, answer: Any, is_right: Callable[[Any], object] | str) -> None:
         """Mark an exercise, by a rule or by a sealed key. No answer ever stops the notebook."""

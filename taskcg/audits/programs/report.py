@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from taskcg.audits.programs.predictions import KINDS
-from taskcg.audits.programs.tables import JSON, Row, Table, write_tables
+from taskcg.audits.programs.tables import JSON, TARGETS, Row, Table, write_tables
 from taskcg.base.errors import plainly
 from taskcg.base.files import File, csv_text
 from taskcg.base.terminal import counted, sections
@@ -205,6 +205,8 @@ class ProgramAudit:
         yield f"Twins give the same answers on the language's {counted(self.inputs, 'input')}."
         if self.disagreements == []:
             yield "Every target in the files agrees with the interpreter."
+        if self.disagreements is None and self.tables[1].column(TARGETS):
+            yield "The targets were not checked, since the lines have no column input."
 
     def _examples(self) -> Iterator[str]:
         for kind in KINDS:

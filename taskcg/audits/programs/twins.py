@@ -215,10 +215,23 @@ def language_of(benchmark: Any, texts: list[str], inputs: Iterable[Any] | None) 
     if (
         isinstance(benchmark, str)
         and not benchmark.lower().endswith(".py")
-        and benchmark not in ("diverse", "uniform")
+        and not benchmark.startswith(("diverse", "uniform"))
     ):
         raise unknown("benchmark", benchmark, [*BUILT_IN, "diverse", "uniform", "a .py file"])
     return Chains(benchmark, texts, inputs)
+
+
+def by_name(predictions: Any) -> Mapping[str, Source]:
+    """Each model's predictions. A list is one model's, unless it lists files."""
+    if predictions is None or isinstance(predictions, Mapping):
+        return predictions or {}
+    if isinstance(predictions, list | tuple) and predictions and all(map(is_file, predictions)):
+        return {os.fspath(file): file for file in predictions}
+    return {"predictions": predictions}
+
+
+def is_file(item: object) -> bool:
+    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))  # noqa: PTH113
 
 
 @plainly()
@@ -236,8 +249,8 @@ def audit_programs(
 
     `train` and `test` are files, lists of lines, or lists of dictionaries. With no `test`, a column
     `split` divides `train`. `benchmark` is "scan", "pcfg", a `.py` file, anything that has `INPUTS`
-    and `INTERPRETER`, or a set of letter modules. `predictions` is a file or a list, or a
-    dictionary of several by name. `inputs` replaces the language's own.
+    and `INTERPRETER`, or a set of letter modules. `predictions` is a file or a list of outputs, or
+    several: a list of files, or a dictionary by name. `inputs` replaces the language's own.
 
     >>> audit_programs(["walk and run"], ["run after walk", "run and walk"], "scan").counts
     {'test': 2, 'literal': 0, 'twin': 1, 'new': 1}
@@ -255,8 +268,7 @@ def audit_programs(
             suffix == ".csv" or (suffix == ".tsv" and not language.has("PROGRAM"))
         ):
             raise ValueError(f"{side.table.name} has no column program; name yours with --column")
-    if not isinstance(predictions, Mapping):
-        predictions = {} if predictions is None else {"predictions": predictions}
+    predictions = by_name(predictions)
     with language.running():
         found = Interpretation(language, len(ours.texts) + len(theirs.texts))
         found.read(ours)

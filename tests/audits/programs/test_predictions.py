@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from scipy.stats import binomtest
@@ -134,3 +135,11 @@ def test_an_export_is_right_and_its_predictions_come_back(tmp_path, capsys, styl
 )
 def test_a_bad_export_is_refused(capsys, arguments, message):
     assert cli.main(["export", *arguments]) == 1 and message in capsys.readouterr().err
+
+
+def test_a_list_of_files_is_several_models(tmp_path):
+    files = [tmp_path / "a.txt", str(tmp_path / "b.txt")]
+    for file, written in zip(files, (TEST, WRITTEN), strict=True):
+        Path(file).write_text("\n".join(written.values()))
+    found = audit_programs(TRAIN, LINES, "scan", predictions=files).predictions
+    assert [scores["accuracy"]["all"] for scores in found] == [1, 0.75]

@@ -239,3 +239,8 @@ def test_the_figure_draws_the_counts_and_keeps_programs_as_text():
     assert [bar.get_height() for bar in figure.axes[0].patches] == [1, 2, 1]
     assert list(figure.axes[2].lines[0].get_ydata()) == [1, 0.5, 1]
     plt.close(figure)
+
+
+def test_targets_that_cannot_be_checked_are_not_passed_over_in_silence():
+    rows = [{"program": "x", "target": 3}]
+    assert "targets were not checked" in str(audit_programs(rows, rows, python()))
