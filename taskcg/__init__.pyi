@@ -20,11 +20,15 @@ from .splits.paper import Random as Random
 from .splits.paper import SharedClasses as SharedClasses
 from .splits.paper import Systematic as Systematic
 from .splits.paper import WithinK as WithinK
+from .splits.published import SharedGroups as SharedGroups
+from .splits.published import ShiftedPairs as ShiftedPairs
+from .splits.published import ShiftedPositions as ShiftedPositions
 from .splits.split import all_tasks as all_tasks
 from .splits.twin_free import TwinFree as TwinFree
 from .sweeps.sweep import load_model as load_model
 from .sweeps.sweep import sweep as sweep
 from .tasks.coverage import coverage_counts as coverage_counts
+from .tasks.coverage import shifts as shifts
 from .tasks.equivalence import agreement_table as agreement_table
 from .tasks.equivalence import agreements as agreements
 from .tasks.modules import BENCHMARKS as BENCHMARKS

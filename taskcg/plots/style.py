@@ -12,14 +12,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taskcg.model import SCHEMES
-from taskcg.runs.records import SETTINGS
+from taskcg.runs.records import POINT, SETTINGS
 
 COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
 LINES = dict(zip(SCHEMES, cycle(["-", "--", ":", "-."])))
 MARKERS = dict(zip(SCHEMES, cycle("os^vD")))
 LEVEL: dict[str, Any] = {"color": "0.8", "lw": 6, "marker": "o", "ms": 6, "mew": 0, "zorder": 1.8}
 MODELS = [(style, positions) for style in COLOURS for positions in LINES]
-SETTING = ["benchmark", "style", "positions", "split", "k", "slots", "n", "threshold"]
 WORDS = {
     "steps": "step-by-step",
     "shared_classes": "classes and trades at random",
@@ -94,7 +93,7 @@ def panels(
 
 def provenance(results: pd.DataFrame) -> str:
     """The profile, and the fewest and the most seeds behind a point."""
-    setting = results.columns.intersection(SETTING).tolist()
+    setting = results.columns.intersection(POINT).tolist()
     seeds = results.groupby(setting, dropna=False).seed.nunique()
     span = " to ".join(map(str, sorted({seeds.min(), seeds.max()})))
     noun = "seed" if span == "1" else "seeds"
@@ -103,7 +102,7 @@ def provenance(results: pd.DataFrame) -> str:
 
 def pooled(results: pd.DataFrame, apart: Iterable[str | None]) -> str:
     """Warn if runs that differ in their recipe would be averaged, and return a note for a title."""
-    setting = results.columns.intersection([*SETTING, *filter(None, apart)]).tolist()
+    setting = results.columns.intersection([*POINT, *filter(None, apart)]).tolist()
     columns = results.columns.intersection(["profile", *SETTINGS.values()]).difference(setting)
     counts = results.groupby(setting, dropna=False)[columns.tolist()].nunique(dropna=False).max()
     if not (mixed := ", ".join(counts.index[counts > 1])):

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from taskcg.base.errors import plainly
 from taskcg.runs.recipes import Recipe
-from taskcg.splits.split import split_name
+from taskcg.splits.split import DIALS, split_name
 from taskcg.tasks.modules import Benchmark, Task, built_in, is_built_in, without_identity
 from taskcg.tasks.prompts import Style
 
@@ -32,7 +32,7 @@ def pack_tasks(numbers: Tensor) -> str:
 def name_of(run: dict[str, Any]) -> str:
     """A run's name, from its settings as plain data."""
     split = run["split"]
-    dials = [f"{dial[0]}{split[dial]}" for dial in ("n", "threshold") if dial in split]
+    dials = [f"{dial[0]}{split[dial]}" for dial in DIALS if dial in split]
     parts = [run["benchmark"], run["style"], run["positions"], split_name(split), *dials]
     sizes = [f"k{split['k']}", f"slots{split['slots']}", f"seed{run['seed']}"]
     return "-".join([*parts, *sizes, run["profile"]])
@@ -111,6 +111,8 @@ class SplitSettings(Stored):
     slots: int
     n: int | None = None
     threshold: float | None = None
+    shared: float | None = None
+    alpha: float | None = None
 
 
 class RunSettings(Stored):
@@ -190,8 +192,7 @@ class Record(Stored):
             "split": split_name(split),
             "k": split["k"],
             "slots": split["slots"],
-            "n": split.get("n"),
-            "threshold": split.get("threshold"),
+            **{dial: split.get(dial) for dial in DIALS},
             "behaviour": None if is_built_in(run["benchmark"]) else self.behaviour,
             "seed": run["seed"],
             "seen": self.seen,
@@ -234,8 +235,10 @@ COLUMNS = [
     *("run", "experiment", "profile", "benchmark", "style", "positions", "split", "k", "slots"),
     *("n", "seed", "eval_k", "seen", "full", "final", "novel", "train_seconds", "device"),
     *("underfit", "shortcut", "erased", "baseline", "examples", "novel_examples"),
-    *("steps", "attempts", "threshold", "behaviour"),
+    *("steps", "attempts", "threshold", "behaviour", "shared", "alpha"),
 ]
+# The columns that tell two points of a figure apart. Runs that share them differ in their seed.
+POINT = ["benchmark", "style", "positions", "split", "k", "slots", *DIALS]
 
 
 # The column for each setting of a recipe. Two of their names are taken.
@@ -251,5 +254,5 @@ def table(records: Sequence[Record]) -> pd.DataFrame:
         for row in record.rows()
     ]
     frame = pd.DataFrame(rows, columns=COLUMNS + [SETTINGS[name] for name in changed])
-    whole = dict.fromkeys(frame.columns.intersection(["n", "recipe_examples"]), "Int64")
-    return frame.astype({"underfit": bool, "threshold": float, **whole})
+    whole = dict.fromkeys(frame.columns.intersection(["recipe_examples"]), "Int64")
+    return frame.astype({"underfit": bool, **DIALS, **whole})

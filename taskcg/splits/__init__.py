@@ -1,3 +1,4 @@
 """Which tasks train, and which test."""
 
-from taskcg.splits import custom, designed, paper, twin_free  # noqa: F401 (each adds its kinds)
+# Each adds its kinds.
+from taskcg.splits import custom, designed, paper, published, twin_free  # noqa: F401

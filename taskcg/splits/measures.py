@@ -6,7 +6,7 @@ from itertools import product
 
 import pandas as pd
 
-from taskcg.splits.split import Split, all_tasks
+from taskcg.splits.split import DIALS, Split, all_tasks
 from taskcg.tasks.coverage import unseen
 from taskcg.tasks.equivalence import Overlaps
 from taskcg.tasks.modules import Benchmark, Task
@@ -58,8 +58,8 @@ def agreement_levels(
         tasks = {task for *_, train, test in cases for task in train + test}
         overlaps = Overlaps(bench, tasks)
         for split, k, train, test in cases:
-            dials = [getattr(split, name, None) for name in ("k", "slots", "n", "threshold")]
+            dials = [getattr(split, name, None) for name in ("k", "slots", *DIALS)]
             level = overlaps.closest(train, test)[0].mean()
             rows.append([bench.name, split.name, *dials, seed, k, level])
-    columns = ["benchmark", "split", "k", "slots", "n", "threshold", "seed", "eval_k", "agreement"]
-    return pd.DataFrame(rows, columns=columns).astype({"n": "Int64", "threshold": float})
+    columns = ["benchmark", "split", "k", "slots", *DIALS, "seed", "eval_k", "agreement"]
+    return pd.DataFrame(rows, columns=columns).astype(DIALS)

@@ -16,6 +16,9 @@ from taskcg.tasks.modules import IDENTITY, Benchmark, Task
 MOST_TASKS = 1_000_000
 MOST_SLOTS = 32
 Sides = tuple[list[Task], list[Task]]
+# The numbers that only some splits have. Each stands in a run's name by its first letter, and is
+# a column of tables, with this type.
+DIALS = {"n": "Int64", "threshold": "float", "shared": "float", "alpha": "float"}
 
 
 def count_tasks(bench: Benchmark, k: int, slots: int) -> int:

@@ -1,12 +1,16 @@
 """Which modules training shows in which slots, and after which other modules."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy.special import rel_entr
 
+from taskcg.base.chance import stream
+from taskcg.base.errors import plainly
 from taskcg.tasks.modules import Benchmark, Numbers, Task
+
+DEALS = 100
 
 
 def cells(bench: Benchmark, tasks: Sequence[Task]) -> tuple[Numbers, Numbers]:
@@ -54,21 +58,47 @@ def unseen(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> lis
     ]
 
 
+def divergences(
+    bench: Benchmark, train: Sequence[Task], test: Sequence[Task]
+) -> Callable[[Numbers], dict[str, float]]:
+    """The shifts of these tasks, as a function of the places of those that test."""
+    positions, pairs = cells(bench, [*train, *test])
+    names, slots = len(bench.names), positions.shape[1]
+
+    def counts(places: Numbers | slice) -> list[Numbers]:
+        """One array for each slot, and a last for the pairs."""
+        by_slot = np.bincount(positions[places].ravel(), minlength=slots * names)
+        return [*by_slot.reshape(slots, -1), np.bincount(pairs[places].ravel(), minlength=names**2)]
+
+    def divergence(tested: Numbers, both: Numbers) -> float:
+        ours, theirs = tested[both > 0], (both - tested)[both > 0] + 0.5
+        return float(rel_entr(ours / ours.sum(), theirs / theirs.sum()).sum())
+
+    def of(places: Numbers) -> dict[str, float]:
+        *by_slot, by_pair = map(divergence, counts(places), totals)
+        return {"position_shift": float(np.mean(by_slot)), "pair_shift": by_pair}
+
+    totals = counts(slice(None))
+    return of
+
+
+@plainly()
 def shifts(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> dict[str, float]:
     """KL(test ‖ train) in nats: of the module in a slot, on average, and of adjacent pairs.
 
     Each cell that either side has gets half a training task more, so that a gap stays finite.
+
+    >>> found = shifts(benchmark("uniform"), [("f1", "f2")], [("f2", "f1")])
+    >>> {name: round(shift, 3) for name, shift in found.items()}  # log(1 / 0.25)
+    {'position_shift': 1.386, 'pair_shift': 1.386}
     """
+    if not (len(train) and len(test)):
+        raise ValueError("a shift needs at least one task on each side")
+    return divergences(bench, train, test)(len(train) + np.arange(len(test)))
 
-    def divergence(trained: Numbers, tested: Numbers) -> float:
-        seen = trained + tested > 0
-        ours, theirs = tested[seen], trained[seen] + 0.5
-        return float(rel_entr(ours / ours.sum(), theirs / theirs.sum()).sum())
 
-    (slots, pairs), (test_slots, test_pairs) = (
-        [table.to_numpy() for table in coverage_counts(bench, side)] for side in (train, test)
-    )
-    return {
-        "position_shift": float(np.mean([*map(divergence, slots, test_slots)])),
-        "pair_shift": divergence(pairs, test_pairs),
-    }
+def chance_shifts(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> pd.DataFrame:
+    """The shifts of many random deals of the same tasks into sides of the same sizes."""
+    of, rng = divergences(bench, train, test), stream(0, "deals")
+    deals = (rng.permutation(len(train) + len(test))[: len(test)] for _ in range(DEALS))
+    return pd.DataFrame(map(of, deals))
