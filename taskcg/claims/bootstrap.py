@@ -5,6 +5,7 @@ estimates therefore carries their uncertainty along. It is NaN if no fitted run 
 """
 
 from collections.abc import Callable, Iterable
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from taskcg.base.chance import stream
-from taskcg.runs.records import Record, table
+from taskcg.runs.records import POINT, Record, table
 from taskcg.runs.store import run_of
+from taskcg.splits.published import SharedGroups
 from taskcg.tasks.modules import without_identity
 
 DRAWS = 1000
-SETTING = ["benchmark", "style", "positions", "split", "k", "slots", "n", "eval_k"]
+SETTING = [*POINT, "eval_k"]
 Estimate = NDArray[np.float64]
 # Takes a run's scores by task, and gives one number for each task that counts.
 Measure = Callable[[pd.DataFrame], Any]
@@ -50,9 +52,14 @@ class Evidence:
         def by_task(key: str, k: int) -> pd.DataFrame:
             record = by_key[key]
             scores = record.by_task(k)
-            if record.run["split"]["kind"] == "shared_classes" and (run := run_of(record)):
+            kind = record.run["split"]["kind"]
+            if kind == "shared_classes" and (run := run_of(record)):
                 known = set(map(without_identity, run.tasks()[0]))
                 scores["twin"] = [without_identity(task) in known for task in scores.task]
+            if kind == "shared_groups" and (run := run_of(record)):
+                assert isinstance(run.split, SharedGroups)
+                shared = run.split.has_group_in_training(run.bench, run.seed)
+                scores["shared"] = scores.task.isin(compress(run.tasks()[1], shared))
             return scores
 
         return cls(table(list(by_key.values())), by_task)

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy.stats import rankdata
 
 from taskcg.claims.bootstrap import Estimate, Evidence, no_estimate
 from taskcg.model import POSITIONS
@@ -19,6 +21,11 @@ COVERAGE = "split in ('random', 'systematic') and k == 6 and slots == 6"
 CLASSES = "benchmark == 'uniform' and style == 'direct' and k == 6 and slots == 7"
 PADDING = {"with identity": "slots == 7", "no identity": "slots == k"}
 SHARED = {"shared_classes": "unconfounded", "shared_classes_as_published": "as published"}
+GROUPS = (
+    "split == 'shared_groups' and benchmark == 'diverse' and style == 'direct' and k == slots == 6"
+)
+ALPHAS = (0, 0.1, 0.25, 1)
+SHIFTED = f"k == 6 and n == 100 and alpha in {ALPHAS}"
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,19 @@ def more(label: str, runs: Evidence, name: str, larger: object, smaller: object)
     runs = runs.shared_by(name, [larger, smaller])
     gap = runs.where("", **{name: larger}).mean() - runs.where("", **{name: smaller}).mean()
     return Cell(label, gap, runs, low=MORE)
+
+
+def correlation(xs: ArrayLike, estimates: Estimate) -> Estimate:
+    """Pearson's r of some numbers with as many estimates. It is 0 if either does not vary."""
+    x = np.asarray(xs, float) - np.mean(np.asarray(xs))
+    return x @ estimates / (len(x) * x.std() * estimates.std(0) + 1e-12)
+
+
+def loss(runs: Evidence) -> Estimate:
+    """How far accuracy lies below that at α = 0, on average over the other α that are stored."""
+    drops = [more("", runs, "alpha", 0, alpha).value for alpha in ALPHAS[1:]]
+    stored = [drop for drop in drops if not np.isnan(drop[0])]
+    return np.mean(stored, axis=0) if stored else no_estimate()
 
 
 @claim("Figure 2d: near 0", "With no identity, direct models fail on unseen uniform tasks.")
@@ -165,8 +185,7 @@ def shared_classes(evidence: Evidence) -> Cells:
         runs = evidence.where(CLASSES, split=split)
         yield level(f"{variant}, n = 0", runs.where(n=0), high=NEAR_ZERO)
         if len(ns := runs.values("n")) >= 3:
-            x, y = np.array(ns, float) - np.mean(ns), np.array([runs.where(n=n).mean() for n in ns])
-            r = x @ y / (len(x) * x.std() * y.std(0) + 1e-12)
+            r = correlation(ns, np.array([runs.where(n=n).mean() for n in ns]))
             yield Cell(f"{variant}, r", r, runs, low=0.9)
 
 
@@ -252,3 +271,70 @@ def only_twins(evidence: Evidence) -> Cells:
     runs = evidence.where(CLASSES, split="shared_classes", positions="relative", n=2)
     yield Cell("with a twin", runs.mean(lambda t: t.full[t.twin]), runs, low=0.9, asks=0.9)
     yield Cell("without", runs.mean(lambda t: t.full[~t.twin]), runs, high=NEAR_ZERO)
+
+
+# The claims that the published version adds. Figures and tables below have its numbers.
+
+
+@claim(
+    "Published Figure 4: 0.004 to 0.782",
+    "On diverse, direct accuracy rises from near zero to 0.6 or more as test groups are shared.",
+)
+def shared_groups(evidence: Evidence) -> Cells:
+    runs = evidence.where(GROUPS, threshold=0.01)
+    yield level("none shared", runs.where(shared=0), high=NEAR_ZERO)
+    yield level("all shared", runs.where(shared=1), 0.6)
+    if len(levels := [runs.where(shared=shared) for shared in runs.values("shared")]) >= 3:
+        measured = [part.mean(lambda t: t.shared)[0] for part in levels]
+        ranks = rankdata([part.mean() for part in levels], axis=0)
+        yield Cell("rank correlation", correlation(rankdata(measured), ranks), runs, low=0.9)
+
+
+@claim(
+    "Published tables: 0.04, 0.28 and 0.84",
+    "With no group shared, a direct model scores more as the threshold goes 0.01, 0.5, 0.95.",
+)
+def looser_groups(evidence: Evidence) -> Cells:
+    runs = evidence.where(GROUPS, positions="relative", shared=0)
+    for lower, higher in pairwise((0.01, 0.5, 0.95)):
+        yield more(f"{lower} to {higher}, gain", runs, "threshold", higher, lower)
+
+
+@claim("Published Figures 5, 19: falls", "Every model falls steadily as positions shift.")
+def positions_hurt(evidence: Evidence) -> Cells:
+    kinds = [("uniform", "steps"), ("diverse", "steps"), ("diverse", "direct")]
+    for (name, style), positions in product(kinds, POSITIONS):
+        model = {"benchmark": name, "style": style, "positions": positions}
+        runs, label = (
+            evidence.where(SHIFTED, split="shifted_positions", **model),
+            ", ".join(model.values()),
+        )
+        yield more(f"{label}, fall", runs, "alpha", 0, 1)
+        if len(means := [runs.where(alpha=alpha).mean() for alpha in runs.values("alpha")]) > 1:
+            yield Cell(f"{label}, rise", np.diff(means, axis=0).max(0), runs, high=MORE)
+
+
+@claim(
+    "Published Figures 5, 19: larger losses",
+    "Shifted positions cost step-by-step models more on diverse; on uniform, more if absolute.",
+)
+def who_loses_more(evidence: Evidence) -> Cells:
+    steps = evidence.where(SHIFTED, split="shifted_positions", style="steps")
+    for runs, name, larger, smaller in [
+        (steps, "benchmark", "diverse", "uniform"),
+        (steps.where(benchmark="uniform"), "positions", "absolute", "relative"),
+    ]:
+        both = runs.shared_by(name, [larger, smaller])
+        gap = loss(both.where("", **{name: larger})) - loss(both.where("", **{name: smaller}))
+        yield Cell(f"{larger} loses more by", gap, both, low=MORE)
+
+
+@claim(
+    "Published Figures 5, 19: falls on diverse",
+    "Shifted pairs hurt step-by-step models on diverse; uniform stays at 0.9 up to α = 0.25.",
+)
+def pairs_hurt(evidence: Evidence) -> Cells:
+    runs = evidence.where(SHIFTED, split="shifted_pairs", style="steps")
+    yield more("diverse, fall", runs.where(benchmark="diverse"), "alpha", 0, 1)
+    for alpha in ALPHAS[:-1]:
+        yield level(f"uniform, α = {alpha}", runs.where(benchmark="uniform", alpha=alpha), 0.9)

@@ -7,25 +7,42 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, tiny
 
 import taskcg
 from taskcg import BENCHMARKS, POSITIONS, STYLES
 from taskcg.claims.bootstrap import Evidence
 from taskcg.claims.rules import CLAIMS, level
 from taskcg.claims.verdicts import judge, outcome, verdict
+from taskcg.splits.split import DIALS
 
 SPLITS = [("within_k", k, k, None, k) for k in range(2, 7)]
 SPLITS += [("within_k", k, 7, None, other) for k in (2, 3, 4, 5, 6) for other in range(1, 7)]
 SPLITS += [(name, 6, 6, n, 6) for name in ("random", "systematic") for n in (10, 100, 500, 600)]
 SPLITS += [("shared_classes", 6, 7, n, 6) for n in (0, 2, 25, 73, 144)]
 SPLITS += [("equivalents", 6, 7, n, 6) for n in range(1, 7)]
+SPLITS = [(*split, None, None, None) for split in SPLITS]
+SPLITS += [("shared_groups", 6, 6, None, 6, 0.01, s, None) for s in (0, 0.2, 0.5, 0.6, 0.7, 1)]
+SPLITS += [("shared_groups", 6, 6, None, 6, t, 0, None) for t in (0.5, 0.95)]
+SPLITS += [
+    (f"shifted_{dial}", 6, 6, 100, 6, None, None, alpha)
+    for dial, alpha in product(("positions", "pairs"), (0, 0.1, 0.25, 1))
+]
 ROWS = pd.DataFrame(
     [(*model, *split) for *model, split in product(BENCHMARKS, STYLES, POSITIONS, SPLITS)],
-    columns=["benchmark", "style", "positions", "split", "k", "slots", "n", "eval_k"],
-).assign(
-    run=lambda rows: rows.index, seed=0, seen=1.0, underfit=False, n=lambda r: r.n.astype("Int64")
-)
+    columns=[
+        "benchmark",
+        "style",
+        "positions",
+        "split",
+        "k",
+        "slots",
+        "n",
+        "eval_k",
+        *list(DIALS)[1:],
+    ],
+).astype(DIALS)
+ROWS = ROWS.assign(run=ROWS.index, seed=0, seen=1.0, underfit=False)
 TASKS = pd.DataFrame(
     {"task": [("id", "f1"), ("f1", "id")] * 100, "twin": [True] * 100 + [False] * 100}
 )
@@ -35,7 +52,8 @@ ID_FIRST = np.array([1, 0] * 100)
 def evidence(full, rows=ROWS, gap=lambda row: 0):
     def by_task(key, k):
         row = SimpleNamespace(**rows.loc[key])
-        return TASKS.assign(full=full(row), final=lambda tasks: tasks.full + gap(row))
+        tasks = TASKS.assign(full=full(row), shared=TASKS.index < 200 * row.shared**2)
+        return tasks.assign(final=tasks.full + gap(row))
 
     return Evidence(rows, by_task)
 
@@ -66,6 +84,18 @@ WORLDS = {
     15: (lambda r: 1.0 * (r.benchmark == "uniform"), lambda r: 1.0),
     16: (lambda r: 1.0 * (r.split == "random"), lambda r: 1.0 * (r.split == "systematic")),
     17: (lambda r: 1.0 * TASKS.twin, lambda r: 0.5),
+    18: (lambda r: 0.6 * r.shared**9, lambda r: 0.59 - 0.5 * r.shared),
+    19: (lambda r: r.threshold / 8, lambda r: r.threshold / 10),
+    20: (lambda r: {0: 0.5, 0.1: 0.55, 0.25: 0.6, 1: 0.45}[r.alpha], lambda r: r.alpha),
+    21: (
+        lambda r: (
+            1 - 0.05 * (r.alpha > 0) * ((r.benchmark == "diverse") + (r.positions == "absolute"))
+        ),
+        lambda r: (
+            1 - 0.14 * (r.alpha == 1) * ((r.benchmark == "diverse") + (r.positions == "absolute"))
+        ),
+    ),
+    22: (lambda r: 0.9 * (r.alpha < 1), lambda r: 0.89),
 }
 
 
@@ -90,9 +120,24 @@ def test_the_rule_on_shortcuts_follows_the_gap():
     )
 
 
+def test_the_rank_correlation_is_spearmans():
+    """Of six levels, two neighbours swap: 1 - 6 * 2 / (6 * 35)."""
+    scores = {0: 0, 0.2: 0.3, 0.5: 0.1, 0.6: 0.4, 0.7: 0.41, 1: 1}
+    *_, cell = CLAIMS[17].rule(evidence(lambda r: scores[r.shared]))
+    assert cell.value[0] == pytest.approx(1 - 12 / 210)
+
+
+def test_the_shared_share_is_measured_on_each_runs_own_split():
+    splits = [taskcg.SharedGroups(k=3, threshold=0.5, shared=s) for s in (0, 0.5)]
+    records = [taskcg.fit(tiny(benchmark="diverse", split=split), "cpu")[1] for split in splits]
+    found = [Evidence.of(records).by_task(record.key, 3).shared.tolist() for record in records]
+    expected = splits[1].has_group_in_training(taskcg.benchmark("diverse")).tolist()
+    assert not any(found[0]) and found[1] == expected and 0 < sum(expected) < len(expected)
+
+
 def test_underfit_runs_are_no_evidence():
     claims, cells = judge(evidence(lambda r: 0.0, ROWS.assign(underfit=True)))
-    assert list(claims.verdict) == ["not tested"] * 17 and cells.empty
+    assert list(claims.verdict) == ["not tested"] * 22 and cells.empty
 
 
 def test_a_model_that_fits_less_than_the_rule_asks_decides_nothing():
