@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +24,25 @@ from taskcg.splits.custom import Custom
 from taskcg.splits.measures import measure
 from taskcg.splits.split import KINDS, Split, named_split
 from taskcg.tasks import own_modules
-from taskcg.tasks.coverage import gaps, shifts
+from taskcg.tasks.coverage import chance_shifts, gaps, shifts
 from taskcg.tasks.equivalence import Overlaps, probes_for
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, without_identity
 
 EXAMPLES = 3
+FAR = 3  # times the shift that only one random split in twenty exceeds
 
 
 def never(cases: list[str]) -> list[str]:
     more = f", and {len(cases) - EXAMPLES} more" if len(cases) > EXAMPLES else ""
     return [f"Training never has {', '.join(cases[:EXAMPLES])}{more}."] if cases else []
+
+
+def in_words(name: str, shift: float, usual: float, high: float) -> str:
+    size = "far above" if shift > FAR * high else "above" if shift > high + 1e-9 else "within"
+    return (
+        f"The {name.replace('_', ' ')} is {shift:.2g} nats, {size} what chance gives. A random "
+        f"split of the same tasks and sizes has {usual:.2g}, and seldom over {high:.2g}."
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -53,6 +63,15 @@ class Audit:
         weights, tasks = forecasts.shipped().weights, forecasts.annotated(self.as_written)
         return pd.DataFrame(
             {p: forecasts.predict(weights, tasks.assign(positions=p)) for p in POSITIONS}
+        )
+
+    @cached_property
+    def shifts(self) -> pd.DataFrame:
+        """Each shift, with its median and 95th percentile in random splits of the same tasks."""
+        sides = self.bench, self.train, self.test
+        chance = chance_shifts(*sides)
+        return pd.DataFrame(
+            {"shift": shifts(*sides), "random": chance.median(), "random_95": chance.quantile(0.95)}
         )
 
     @property
@@ -90,10 +109,8 @@ class Audit:
             "counts": self.counts,
             "inputs": self.inputs,
             "too_few_inputs": self.too_few_inputs,
-            **{
-                name: round(shift, 4)
-                for name, shift in shifts(self.bench, self.train, self.test).items()
-            },
+            **self.shifts["shift"].round(4),
+            "random_shifts": self.shifts.drop(columns="shift").round(4).to_dict("index"),
             "agreement": round(self.tasks.agreement.mean(), 4),
             "twins_only_when_cut": int(self._merged_by_cutting().sum()),
             "forecast": self.forecast.mean().round(3).to_dict(),
@@ -163,6 +180,7 @@ class Audit:
             "Test tasks with two adjacent modules that are never so in training: "
             f"{self._share(self.tasks.unseen_pairs > 0)}.",
             *never([f"'{first} {second}'" for first, second in pairs]),
+            *starmap(in_words, self.shifts.head(len(self.test[0])).itertuples()),  # 1 slot, no pair
         ]
 
     def _outside(self) -> list[str]:

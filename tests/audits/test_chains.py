@@ -1,5 +1,6 @@
 import io
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -178,3 +179,26 @@ def test_the_shifts_are_the_divergences_worked_out_by_hand():
     # With half a task more in each cell: f2 has 0.5 of 3 in slot 1, and f3 1.5 of 3 in slot 2.
     assert whole["position_shift"] == pytest.approx((np.log(6) + np.log(2)) / 2, abs=1e-4)
     assert whole["pair_shift"] == pytest.approx(np.log(3.5 / 0.5), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("split", "words"),
+    [
+        ("shifted_positions:alpha=0", ["within", "within"]),
+        ("shifted_positions:alpha=1", ["far above", "above"]),
+        ("shifted_pairs:alpha=1", ["within", "far above"]),
+        ("designed:n=6", ["within", "within"]),
+        ("within_k:k=1", ["within"]),
+    ],
+)
+def test_the_report_says_how_large_the_shifts_are_beside_chance(split, words):
+    text = " ".join(str(taskcg.audit(split, "uniform")).split())
+    assert re.findall(r"nats, ([a-z ]+) what chance gives", text) == words
+
+
+def test_chance_is_what_random_splits_of_that_size_really_have():
+    uniform, split = taskcg.benchmark("uniform"), taskcg.Random(n=50, k=4)
+    real = pd.DataFrame(taskcg.shifts(uniform, *split.tasks(uniform, seed)) for seed in range(100))
+    found = taskcg.audit(taskcg.Systematic(n=50, k=4), uniform).shifts
+    assert list(found.random) == pytest.approx(list(real.median()), rel=0.15)
+    assert list(found.random_95) == pytest.approx(list(real.quantile(0.95)), rel=0.25)
