@@ -140,6 +140,13 @@ class Store:
         """Where the run's training had got to when it was stopped."""
         return if_whole(self.state_path(run), read_state, run.key)
 
+    def save_state(self, run: Run, state: bytes) -> None:
+        try:
+            write_whole(self.state_path(run), state)
+        except OSError as error:
+            message = f"cannot save the state of {run.name} in {self.folder}: {error.strerror}."
+            raise OSError(error.errno, f"{message} A rerun goes on from its last one.") from None
+
     def save(self, record: Record, checkpoint: bytes) -> None:
         """The first record stays, and the checkpoint is that record's unless it has none."""
         first = write_whole(self.record_path(record), record_bytes(record), replace=False)

@@ -27,16 +27,21 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def estimate(runs: list[Run], workers: int, on_gpu: bool) -> float:
+def estimate(runs: list[Run], workers: int, on_gpu: bool, done: dict[str, float]) -> float:
+    """Seconds for the runs. `done` has the share of each that was trained earlier, by its key."""
     speed = FLOPS["cuda" if on_gpu else "kernel" if kernel.expected() else "autograd"]
-    seconds = [0.5 + work(run) / speed / (1 if run.recipe.mixed_precision else 0.6) for run in runs]
+    seconds = [
+        0.5 + work(run) * (1 - done[run.key]) / speed / (1 if run.recipe.mixed_precision else 0.6)
+        for run in runs
+    ]
     return START_SECONDS + max(sum(seconds) / max(1, workers), *seconds)
 
 
 class Progress:
-    def __init__(self, runs: list[Run], guess: float) -> None:
+    def __init__(self, runs: list[Run], guess: float, done: dict[str, float]) -> None:
         self.work = {run.key: work(run) for run in runs}
-        self.shares = dict.fromkeys(self.work, 0.0)
+        self.shares = dict(done)
+        self.at_first = self.work_left()
         self.guess, self.ended = guess, 0
         self.start = self.spoke = time.monotonic()
 
@@ -44,9 +49,11 @@ class Progress:
         if self.shares[key] < 1:
             self.shares[key] = min(share, 0.99)
 
+    def work_left(self) -> float:
+        return sum(self.work[key] * (1 - share) for key, share in self.shares.items())
+
     def seconds_left(self) -> float:
-        done = sum(self.work[key] * share for key, share in self.shares.items())
-        share, spent = done / sum(self.work.values()), time.monotonic() - self.start
+        share, spent = max(0, 1 - self.work_left() / self.at_first), time.monotonic() - self.start
         # The guess counts as much as ten seconds of evidence.
         return (1 - share) * (spent + 10) / (share + 10 / self.guess)
 

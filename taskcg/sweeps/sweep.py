@@ -14,7 +14,7 @@ from distributed import Client, Future
 
 from taskcg.base import machine
 from taskcg.base.errors import plainly
-from taskcg.base.files import Folder, write_whole
+from taskcg.base.files import Folder
 from taskcg.base.terminal import counted, say
 from taskcg.model import Transformer
 from taskcg.runs.records import Record, table
@@ -103,7 +103,7 @@ def results(
                 outcomes = [outcomes] * len(job) if isinstance(outcomes, str) else outcomes
                 for run, outcome in zip(job, outcomes, strict=True):
                     if isinstance(outcome, bytes):
-                        write_whole(store.state_path(run), outcome)
+                        store.save_state(run, outcome)
                         paused.append(run)
                     else:
                         yield run, outcome
@@ -148,23 +148,26 @@ def train_missing(
         if not missing:
             say(f"{counts}, 0 missing.")
             return {}
+        done = {}
         for run in missing:
             run.warn_of_idle_changes()
             if scheduler is None:
                 check_memory(run)
-            if step := stage(store.state(run))[1]:
+            attempts, step = stage(store.state(run))
+            done[run.key] = step / (run.recipe.steps * 2**attempts)
+            if step:
                 say(f"{run.name} goes on from step {step}.")
         store.check_room()
         if changed := {run.bench.name for run in missing if store.has_other_modules(run)}:
             names = ", ".join(sorted(changed))
             say(f"The modules of {names} have changed, so their stored runs are not used.")
-        jobs, guess = group(missing, room), estimate(missing, workers, room > 0)
+        jobs, guess = group(missing, room), estimate(missing, workers, room > 0, done)
         workers = min(workers, len(jobs))
         where = counted(workers, "GPU worker" if room else "CPU worker")
         say(f"{counts}, {len(missing)} missing. Estimate: {duration(guess)} on {where}.")
         if scheduler is None:
             client = stack.enter_context(cluster.local_cluster(environments[: len(jobs)]))
-        progress = Progress(missing, guess)
+        progress = Progress(missing, guess, done)
         stream = results(client, jobs, device, progress, is_missing, store)
         for run, result in stack.enter_context(closing(stream)):
             if isinstance(result, str):
