@@ -25,7 +25,7 @@ from taskcg.splits.measures import measure
 from taskcg.splits.split import KINDS, Split, named_split
 from taskcg.tasks import own_modules
 from taskcg.tasks.coverage import chance_shifts, gaps, shifts
-from taskcg.tasks.equivalence import Overlaps, probes_for
+from taskcg.tasks.equivalence import Overlaps, probes_and_whole
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, Task, without_identity
 
 EXAMPLES = 3
@@ -40,8 +40,8 @@ def never(cases: list[str]) -> list[str]:
 def in_words(name: str, shift: float, usual: float, high: float) -> str:
     size = "far above" if shift > FAR * high else "above" if shift > high + 1e-9 else "within"
     return (
-        f"The {name.replace('_', ' ')} is {shift:.2g} nats, {size} what chance gives. A random "
-        f"split of the same tasks and sizes has {usual:.2g}, and seldom over {high:.2g}."
+        f"The {name.replace('_', ' ')} is {shift:.3f} nats, {size} what chance gives. A random "
+        f"split of the same tasks and sizes has {usual:.3f}, and seldom over {high:.3f}."
     )
 
 
@@ -202,7 +202,8 @@ class Audit:
         return [reason for reason, applies in reasons.items() if applies]
 
     def _forecast(self) -> list[str]:
-        known, (absolute, relative) = forecasts.shipped(), self.forecast.mean()
+        known, means = forecasts.shipped(), self.forecast.mean()
+        least, most = max(0, means.min() - known.spread), min(1, means.max() + known.spread)
         errors = ", ".join(f"{name} {known.errors[name]:.2f}" for name in BENCHMARKS)
         ranges = ", ".join(
             f"{name.replace('_', ' ')} {low:,} to {high:,}"
@@ -210,9 +211,11 @@ class Audit:
         )
         outside = ", ".join(self._outside())
         return [
-            f"A direct model that fits the training tasks should score about {absolute:.2f} with "
-            f"absolute positions, and {relative:.2f} with relative ones.",
-            f"On experiments that it was not fitted on, the forecast is off by "
+            f"Start from the agreement, {self.as_written.agreement.mean():.2f}. On our runs it is "
+            f"within {known.agreement_error:.2f}, on average, of the score of a direct model that "
+            "fits its training tasks.",
+            f"A fitted forecast gives a rough range of {least:.2f} to {most:.2f}. On experiments "
+            "that it was not fitted on, such a range holds nine runs in ten. Its centre is off by "
             f"{known.errors['all']:.2f} per run on average ({errors}), and by {known.worst:.2f} at "
             "worst.",
             f"It was fitted on {known.runs} fast runs of the built-in benchmarks: {ranges}.",
@@ -230,18 +233,13 @@ def measured(
     test: Sequence[Task],
     inputs: Iterable[Any] | None = None,
 ) -> Audit:
-    """A user's modules or inputs are compared on whole answers, and the paper's as written."""
-    inputs = bench.probes if inputs is None else inputs
-    probes, whole, everything = (
-        probes_for(bench, inputs),
-        bench.own or inputs is not None,
-        [*train, *test],
-    )
+    (probes, whole), everything = probes_and_whole(bench, inputs), [*train, *test]
+    chosen = inputs is not None or bench.probes is not None
     overlaps = Overlaps(bench, everything, probes, whole)
     tasks = as_written = measure(bench, train, test, overlaps)
     if whole and overlaps.longest > bench.block:
         as_written = measure(bench, train, test, Overlaps(bench, everything, probes))
-    halves = [probes[0::2], probes[1::2]] if inputs is not None and len(probes) > 1 else []
+    halves = [probes[0::2], probes[1::2]] if chosen and len(probes) > 1 else []
     few = any(Overlaps(bench, everything, half, whole).count < overlaps.count for half in halves)
     return Audit(bench, train, test, tasks, as_written, len(probes), few)
 

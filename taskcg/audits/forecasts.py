@@ -8,17 +8,24 @@ from pathlib import Path
 import pandas as pd
 from pydantic import BaseModel
 
+from taskcg.audits import saturating
 from taskcg.base.files import Folder
 from taskcg.model import POSITIONS
 from taskcg.runs.records import Record
 from taskcg.runs.store import load_records, run_of
 from taskcg.splits.measures import measure
+from taskcg.tasks.coverage import shifts
 from taskcg.tasks.equivalence import Overlaps
 from taskcg.tasks.modules import BENCHMARKS, Benchmark, without_identity
 
 SHIPPED = Path(__file__).with_name("forecast.json")
 # Splits of one figure resemble each other, so they are held out together.
 EXPERIMENTS = {"random": "coverage", "systematic": "coverage"}
+EXPERIMENTS |= {"shifted_positions": "shifted", "shifted_pairs": "shifted"}
+# The weights of the first release, in the order of `features`. Kinds of split that came later had
+# no part in choosing its terms, so they test it afresh.
+FIRST_WEIGHTS = [0.045, -0.1, -0.955, -0.902, -0.034, -0.415, -0.698, 0.011]
+FIRST_FITTED_ON = ["within_k", "shared_classes", "equivalents", "coverage", "twin_free"]
 RANGES = ["training_tasks", "k", "slots", "unseen_positions", "unseen_pairs"]
 
 
@@ -55,8 +62,9 @@ def fit_weights(tasks: pd.DataFrame) -> dict[str, float]:
     return dict(zip(terms.columns, model.coef_.round(3).tolist(), strict=True))
 
 
-def predict(weights: dict[str, float], tasks: pd.DataFrame) -> pd.Series:
-    return (tasks.agreement + features(tasks) @ pd.Series(weights)).clip(0, 1)
+def predict(weights: dict[str, float] | list[float], tasks: pd.DataFrame) -> pd.Series:
+    terms = features(tasks)
+    return (tasks.agreement + terms @ pd.Series(weights, terms.columns)).clip(0, 1)
 
 
 class Forecast(BaseModel):
@@ -66,6 +74,8 @@ class Forecast(BaseModel):
     runs: int
     errors: dict[str, float]  # per run, on held-out experiments: for "all", and each benchmark
     worst: float
+    spread: float  # nine in ten of those errors are no larger
+    agreement_error: float  # the mean error of agreement alone
     ranges: dict[str, tuple[int, int]]
 
 
@@ -85,7 +95,9 @@ def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[
         measures = {}
         for run, record, train, test in group:
             if (setting := (run.split, run.seed)) not in measures:
-                measures[setting] = annotated(measure(bench, train, test, overlaps))
+                measures[setting] = annotated(measure(bench, train, test, overlaps)).assign(
+                    **shifts(bench, train, test), orders=len(set(map(without_identity, train)))
+                )
             kind = "own_modules" if bench.own else record.run["split"]["kind"]
             about = {
                 "run": run.key,
@@ -116,7 +128,10 @@ def score_forecast(
     """Predict each stored, fitted direct run from the runs of all *other* experiments.
 
     The table has `predicted` and `actual`, and two baselines: those runs' `mean`, and the run's
-    own `agreement`. The forecast beside it is fitted on all runs of the built-in benchmarks.
+    own `agreement`. It also has `saturating`, a rival that is held out in the same way, and
+    `first`, the forecast of the first release, for the experiments that it never saw.
+
+    The forecast beside the table is fitted on all runs of the built-in benchmarks.
     Runs of the benchmarks in `own` are predicted too, and never fitted on.
     """
     records = [
@@ -130,11 +145,13 @@ def score_forecast(
     for experiment, held_out in tasks.groupby("experiment"):
         rest = usable[usable.experiment != experiment]
         tasks.loc[held_out.index, "predicted"] = predict(fit_weights(rest), held_out)
+        tasks.loc[held_out.index, "saturating"] = saturating.predict(saturating.fit(rest), held_out)
         tasks.loc[held_out.index, "mean"] = rest.groupby("run").actual.mean().mean()
+    tasks["first"] = predict(FIRST_WEIGHTS, tasks).mask(tasks.experiment.isin(FIRST_FITTED_ON))
     by_run = tasks.groupby(
         ["experiment", "benchmark", "profile", "seed", "name", "run"], as_index=False
     )
-    runs = by_run[["predicted", "full", "mean", "agreement"]].mean()
+    runs = by_run[["predicted", "full", "mean", "agreement", "saturating", "first"]].mean()
     runs = runs.rename(columns={"full": "actual"})  # the run's own score, as in summary.csv
     errors = (runs.predicted - runs.actual).abs()[runs.benchmark.isin(BENCHMARKS)]
     return runs, Forecast(
@@ -142,6 +159,8 @@ def score_forecast(
         runs=len(errors),
         errors={"all": round(errors.mean(), 3), **errors.groupby(runs.benchmark).mean().round(3)},
         worst=round(errors.max(), 3),
+        spread=round(errors.quantile(0.9), 3),
+        agreement_error=round((runs.agreement - runs.actual).abs()[errors.index].mean(), 3),
         ranges={name: (usable[name].min(), usable[name].max()) for name in RANGES},
     )
 

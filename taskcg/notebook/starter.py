@@ -9,6 +9,7 @@ PACKAGE = Path(__file__).resolve().parents[1]
 PATTERNS = [
     "README.md",
     "LICENSE",
+    "CITATION.cff",
     "docs/*.md",
     "examples/*.*",
     "notebooks/[0-9]*.ipynb",

@@ -66,7 +66,7 @@ class Run(Settings):
     `benchmark` is a built-in name, the path of a `.py` file, or what `taskcg.benchmark` returns.
     `split` is a split, or its kind and settings as text, such as "within_k:k=3,slots=7".
     `changes` replaces settings of the profile's recipe, as in `changes={"width": 96}`.
-    `experiment` is a label for tables: by default "paper" for the paper's runs, or else "custom".
+    `experiment` is a label for tables: by default "paper", "published" or else "custom".
 
     >>> run = Run(benchmark="uniform", split=WithinK(k=3), style="steps", positions="relative")
     >>> run.name

@@ -48,6 +48,16 @@ def probes_for(
     )
 
 
+def probes_and_whole(bench: Benchmark, inputs: Iterable[Any] | None) -> tuple[Tensor, bool]:
+    """What an audit compares tasks on, and whether by whole answers and not written ones.
+
+    The inputs are those given, else the modules' own, else random. Only the paper's modules on
+    random inputs are compared as a model writes them.
+    """
+    inputs = bench.probes if inputs is None else inputs
+    return probes_for(bench, inputs), bench.own or inputs is not None
+
+
 def walk(
     bench: Benchmark,
     tasks: Iterable[Task],

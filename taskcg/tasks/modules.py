@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -134,9 +135,15 @@ class Benchmark:
     def numbers(self, tasks: Sequence[Sequence[str]]) -> Tensor:
         """Tasks of one length as module numbers, [N, slots]."""
         number = {name: place for place, name in enumerate(self.names)}
-        for task in tasks:
-            self.check(task)
-        return torch.tensor([[number[name] for name in task] for task in tasks], device="cpu")
+        if str in set(map(type, tasks)) or not number.keys() >= set(chain.from_iterable(tasks)):
+            for task in tasks:
+                self.check(task)
+        if len(lengths := set(map(len, tasks))) > 1:
+            raise ValueError(
+                f"these tasks have {min(lengths)} to {max(lengths)} slots: pad them with id"
+            )
+        found = np.fromiter(map(number.__getitem__, chain.from_iterable(tasks)), np.int64)
+        return torch.from_numpy(found).view(len(tasks), *lengths)
 
     def steps(self, task: Sequence[str], first: str, second: str | None = None) -> list[str]:
         """The whole string after each slot.

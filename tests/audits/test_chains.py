@@ -10,7 +10,7 @@ from matplotlib import pyplot as plt
 
 import taskcg
 from taskcg import Equivalents, Systematic, WithinK, audit, benchmark, cli
-from taskcg.audits import forecasts
+from taskcg.audits import forecasts, saturating
 from taskcg.base.chance import stream
 from taskcg.tasks import equivalence
 from taskcg.tasks.letters import draw_inputs, spell
@@ -71,6 +71,7 @@ def test_the_report_states_its_findings_and_its_limits(capsys):
     assert "gives the same answers: 2 of 4 (50%)" in text
     assert "'mirror reverse chop' agrees with 'reverse mirror chop' on 100.0%" in text
     assert f"off by {forecasts.shipped().errors['all']:.2f} per run" in text
+    assert "Forecast - Start from the agreement, 0.50." in text and "rough range of 0.00 to" in text
     assert "outside that range (its own modules, repeated modules" in text
     whole = json.loads(command(capsys, *arguments, "--format", "json")[1])
     assert [task["twins"] for task in whole["tasks"]] == [1, 1, 0, 0]
@@ -105,6 +106,9 @@ def made_up(run, experiment, agreement, actual):
         "k": 2,
         "slots": 2,
         "by_padding": False,
+        "position_shift": 0,
+        "pair_shift": 0,
+        "orders": 9,
         "profile": "fast",
         "seed": 0,
     }
@@ -121,6 +125,19 @@ def test_a_run_is_forecast_from_other_experiments_alone(monkeypatch, tmp_path):
     assert list(scored.predicted) == pytest.approx([0.6, 0.3])
     assert list(scored["mean"]) == pytest.approx([0.5, 0.3])
     assert (forecast.errors["all"], forecast.worst) == (0.25, 0.3)
+
+
+def test_the_rival_forecast_finds_the_curve_behind_made_up_runs():
+    rng = np.random.RandomState(0)
+    measures = rng.uniform(0.1, 1, (400, 3)).round(2)
+    tasks = pd.DataFrame(measures, columns=["agreement", "position_shift", "pair_shift"]).assign(
+        run=range(400), twins=rng.randint(1, 7, 400), by_padding=[True, False] * 200
+    )
+    tasks["orders"] = rng.choice([4, 100], 400)
+    power = tasks.orders.map({4: 0.5 + 2 / 2, 100: 0.5 + 2 / 10})
+    copied = 0.8 * tasks.agreement**power / np.exp(0.3 * tasks.position_shift + tasks.pair_shift)
+    tasks["actual"] = copied.mask(tasks.by_padding, 1 - 2 ** -(tasks.twins**2 / 9))
+    assert saturating.fit(tasks) == pytest.approx([3, 0.8, 0.5, 2, 0.3, 1], abs=0.01)
 
 
 def test_the_shipped_forecast_is_scored_on_every_committed_direct_run():

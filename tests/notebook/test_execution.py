@@ -41,6 +41,11 @@ SMALL = {
         **{"ks": "3", "thresholds": "0.5", "ns": "6", "optimisers": "muon"},
         **{"positions": "absolute", "seeds": "7"},
     },
+    "10_degrees_of_shift": {
+        **{"experiments": "shared_groups,shifted_positions", "levels": "0,1", "alphas": "1"},
+        **{"benchmarks": ROOT / "examples" / "rearrangements.py", "thresholds": "0.5"},
+        **{"positions": "absolute", "seeds": "7"},
+    },
     "11_real_benchmarks": {"pcfg": "My PCFG"},
     "12_pretrained": {"seeds": "7", "cases": "steps"},
     "13_your_question": {"values": "1,2", "positions": "rotary,none", "seeds": "7"},
@@ -78,6 +83,10 @@ ANSWERS = {
         ('["chop", "swap", "swap"]; "mirror chop mirror"', '("chop", "id", "id"); ("chop",) * 3'),
     ],
     "09": [('"37%"', "0; 1 / 8"), ("0; np.float32(0.125)", "0.99; 2")],
+    "10": [
+        ('220; "220"', "11; 11 / 0.95"),
+        ('"f3 f1 f2"; ["f4", "f1", "f2"]', '("f1", "f2", "f4"); ("f3", "f2", "f1"); "f1 f2 f3"'),
+    ],
     "11": [
         ('"Walk left after turn left"', '"walk opposite left"; "walk left twice"'),
         ('"99.2%"; 0.99', "0.8; 1"),
@@ -149,7 +158,7 @@ def test_a_dry_run_from_nothing_marks_right_and_wrong_answers(path, tmp_path, sc
     expected = with_answers(notebook, ANSWERS[number])
     nbformat.write(notebook, tmp_path / "in.ipynb")
     given = {"profile": "tiny", "outputs": "fresh", "formats": "svg,pdf", **SMALL[path.stem]}
-    if number in ("01", "02", "03", "04", "05", "06", "08", "09", "13"):
+    if number in ("01", "02", "03", "04", "05", "06", "08", "09", "10", "13"):
         given["changes"] = "batch=8"
     if number != "01":  # one notebook starts its own workers, which takes a while
         given["scheduler"] = scheduler.scheduler_address

@@ -8,7 +8,7 @@ from taskcg.audits.programs.language import Language, Meaning
 from taskcg.base.machine import usual_torch
 from taskcg.splits.csv_files import folded, likeliest, names_of, task_of, words_of
 from taskcg.tasks import letters, own_modules
-from taskcg.tasks.equivalence import probes_for, walk
+from taskcg.tasks.equivalence import probes_and_whole, walk
 from taskcg.tasks.modules import Task, without_identity
 from taskcg.tasks.watch import Watch
 
@@ -24,11 +24,7 @@ class Chains(Language):
                 raise ValueError("say what the programs mean: --benchmark scan, pcfg or FILE.py")
         else:
             self.bench = own_modules.benchmark(source)
-        inputs = self.bench.probes if inputs is None else inputs
-        self.probes, self.whole = (
-            probes_for(self.bench, inputs),
-            self.bench.own or inputs is not None,
-        )
+        self.probes, self.whole = probes_and_whole(self.bench, inputs)
         self.name, self.count, self.known = self.bench.name, len(self.probes), names_of(self.bench)
         self.names, self.imports, self.watch = {}, None, Watch()
         self.meanings: dict[Task, Meaning] = {}
