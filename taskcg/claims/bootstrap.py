@@ -62,7 +62,8 @@ class Evidence:
                 scores["shared"] = scores.task.isin(compress(run.tasks()[1], shared))
             return scores
 
-        return cls(table(list(by_key.values())), by_task)
+        rows = table(list(by_key.values()))
+        return cls(rows.reindex(columns=rows.columns.union(POINT, sort=False)), by_task)
 
     def where(self, query: str = "", **values: object) -> "Evidence":
         rows = self.rows.query(query) if query else self.rows

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from taskcg.base.errors import plainly
 from taskcg.runs.recipes import Recipe
-from taskcg.splits.split import DIALS, split_name
+from taskcg.splits.split import DIALS, dial_columns, split_name
 from taskcg.tasks.modules import Benchmark, Task, built_in, is_built_in, without_identity
 from taskcg.tasks.prompts import Style
 
@@ -192,7 +192,7 @@ class Record(Stored):
             "split": split_name(split),
             "k": split["k"],
             "slots": split["slots"],
-            **{dial: split.get(dial) for dial in DIALS},
+            **{dial: split.get(dial) for dial in dial_columns([split])},
             "behaviour": None if is_built_in(run["benchmark"]) else self.behaviour,
             "seed": run["seed"],
             "seen": self.seen,
@@ -235,7 +235,7 @@ COLUMNS = [
     *("run", "experiment", "profile", "benchmark", "style", "positions", "split", "k", "slots"),
     *("n", "seed", "eval_k", "seen", "full", "final", "novel", "train_seconds", "device"),
     *("underfit", "shortcut", "erased", "baseline", "examples", "novel_examples"),
-    *("steps", "attempts", "threshold", "behaviour", "shared", "alpha"),
+    *("steps", "attempts", "threshold", "behaviour"),
 ]
 # The columns that tell two points of a figure apart. Runs that share them differ in their seed.
 POINT = ["benchmark", "style", "positions", "split", "k", "slots", *DIALS]
@@ -246,13 +246,15 @@ SETTINGS = {name: f"recipe_{name}" if name in COLUMNS else name for name in Reci
 
 
 def table(records: Sequence[Record]) -> pd.DataFrame:
-    """The records' rows, with a column for each setting that one of them changes."""
+    """The records' rows, with a column for each further dial or changed setting that one has."""
     changed = [name for name in SETTINGS if any(name in r.run["changes"] for r in records)]
     rows = [
         row | {SETTINGS[n]: record.recipe.get(n, Recipe.model_fields[n].default) for n in changed}
         for record in records
         for row in record.rows()
     ]
-    frame = pd.DataFrame(rows, columns=COLUMNS + [SETTINGS[name] for name in changed])
+    dials = dial_columns(record.run["split"] for record in records)
+    columns = dict.fromkeys([*COLUMNS, *dials, *(SETTINGS[name] for name in changed)])
+    frame = pd.DataFrame(rows, columns=list(columns))
     whole = dict.fromkeys(frame.columns.intersection(["recipe_examples"]), "Int64")
-    return frame.astype({"underfit": bool, **DIALS, **whole})
+    return frame.astype({"underfit": bool, **dials, **whole})

@@ -6,7 +6,7 @@ from itertools import product
 
 import pandas as pd
 
-from taskcg.splits.split import DIALS, Split, all_tasks
+from taskcg.splits.split import Split, all_tasks, dial_columns
 from taskcg.tasks.coverage import unseen
 from taskcg.tasks.equivalence import Overlaps
 from taskcg.tasks.modules import Benchmark, Task
@@ -47,6 +47,7 @@ def agreement_levels(
     [0.0, 1.0]
     """
     splits, eval_ks, rows = list(splits), set(eval_ks), []
+    dials = dial_columns(map(dict, splits))
     for source, seed in product(benchmarks, seeds):
         bench, cases = benchmark(source, seed), []
         for split in splits:
@@ -58,8 +59,8 @@ def agreement_levels(
         tasks = {task for *_, train, test in cases for task in train + test}
         overlaps = Overlaps(bench, tasks)
         for split, k, train, test in cases:
-            dials = [getattr(split, name, None) for name in ("k", "slots", *DIALS)]
+            values = [getattr(split, name, None) for name in ("k", "slots", *dials)]
             level = overlaps.closest(train, test)[0].mean()
-            rows.append([bench.name, split.name, *dials, seed, k, level])
-    columns = ["benchmark", "split", "k", "slots", *DIALS, "seed", "eval_k", "agreement"]
-    return pd.DataFrame(rows, columns=columns).astype(DIALS)
+            rows.append([bench.name, split.name, *values, seed, k, level])
+    columns = ["benchmark", "split", "k", "slots", *dials, "seed", "eval_k", "agreement"]
+    return pd.DataFrame(rows, columns=columns).astype(dials)

@@ -1,6 +1,7 @@
 """What every split has in common, and the lists of tasks that splits divide."""
 
 import re
+from collections.abc import Iterable, Mapping
 from itertools import combinations, permutations
 from math import comb, perm
 from typing import Any, ClassVar, Self
@@ -115,6 +116,12 @@ class Split(Settings):
 
     def classes(self, bench: Benchmark) -> list[list[Task]]:
         return [paddings(order, self.slots) for order in permutations(bench.modules, self.k)]
+
+
+def dial_columns(splits: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    """The dials for a table of these splits. Every table has the first two, as it always had."""
+    used = {"n", "threshold"}.union(*splits)
+    return {dial: kind for dial, kind in DIALS.items() if dial in used}
 
 
 def in_order(bench: Benchmark, tasks: list[Task]) -> list[Task]:
