@@ -1,6 +1,7 @@
 """The wheel, used from outside the checkout."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -38,9 +39,9 @@ def installed(tmp_path_factory):
 def test_init_then_run_redraws_the_committed_tables(installed, tmp_path):
     installed("init", "mine", cwd=tmp_path)
     mine, tables = tmp_path / "mine", ["summary.csv", "figures/figure_02_within_k.csv"]
-    assert len(list(mine.glob("outputs/checkpoints/*"))) == len(
-        list(ROOT.glob("outputs/checkpoints/*"))
-    )
+    # The checkpoints that notebooks open, and none that was trained in this checkout since.
+    opened = re.findall(r"^!outputs/checkpoints/(.+)", (ROOT / ".gitignore").read_text(), re.M)
+    assert opened and {path.name for path in mine.glob("outputs/checkpoints/*")} == set(opened)
     for name in tables:
         (mine / "outputs" / name).unlink()
     assert "80 runs: 80 stored, 0 missing." in installed("run", "01", cwd=mine)
