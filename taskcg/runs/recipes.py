@@ -115,8 +115,9 @@ DEPARTURES = {
     "tiny": "Profile tiny: a dry run with toy models, which fit nothing and show nothing.",
     "fast": "Profile fast: the paper's data, loss and scores, with narrower models, fewer and "
     "smaller batches, fresh inputs, and Muon for most models (docs/method.md).",
-    "thorough": "Profile thorough: as fast, but on diverse the models are wider, and the loss "
-    "takes the prompt's letters in expectation (direct) or leaves the prompt out (step-by-step).",
+    "thorough": "Profile thorough: the paper's data and scores, with narrower models, fewer and "
+    "smaller batches, fresh inputs, Muon for most models, and on diverse another loss "
+    "(docs/method.md).",
     "paper": "Profile paper: the model and training of the paper's A.4 and A.5.",
 }
 
