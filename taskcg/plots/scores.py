@@ -136,7 +136,8 @@ def heat_maps(results: pd.DataFrame, *, title: str = "") -> Figure:
         shades = LinearSegmentedColormap.from_list("", ["0.97", COLOURS[model[0]]])
         axes.imshow(part, cmap=shades, vmin=0, vmax=1)
         for (row, column), score in np.ndenumerate(part):
-            text, ink = "–" if np.isnan(score) else f"{score:.2f}", "w" if score > 0.65 else "k"
+            text = "–" if np.isnan(score) else f"{np.round(score, 2):.2f}"  # as tables round a tie
+            ink = "w" if score > 0.65 else "k"
             axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=ink)
         axes.set_xticks(range(part.shape[1]), part.columns)
         axes.set_yticks(range(len(part)), part.index)
