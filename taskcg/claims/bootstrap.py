@@ -5,6 +5,7 @@ estimates therefore carries their uncertainty along. It is NaN if no fitted run 
 """
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import compress
 from typing import Any
 
@@ -49,6 +50,7 @@ class Evidence:
     def of(cls, records: Iterable[Record]) -> "Evidence":
         by_key = {record.key: record for record in records}
 
+        @cache
         def by_task(key: str, k: int) -> pd.DataFrame:
             record = by_key[key]
             scores = record.by_task(k)

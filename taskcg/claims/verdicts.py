@@ -11,7 +11,6 @@ from taskcg.base.files import Folder
 from taskcg.base.settings import plain_data
 from taskcg.claims.bootstrap import Evidence
 from taskcg.claims.rules import CLAIMS, Cell
-from taskcg.runs.records import Record
 from taskcg.runs.store import load_records
 from taskcg.tasks.modules import BENCHMARKS
 
@@ -87,10 +86,6 @@ def judge(evidence: Evidence) -> tuple[pd.DataFrame, pd.DataFrame]:
     )
 
 
-def without_profile(record: Record) -> str:
-    return record.name.removesuffix(record.run["profile"])
-
-
 @plainly()
 def verdicts(
     profile: str = "fast",
@@ -106,14 +101,9 @@ def verdicts(
     """
     records = [
         record
-        for record in load_records(outputs, profile)
+        for record in load_records(outputs, profile, shared_with=shared_with)
         if record.run["benchmark"] in BENCHMARKS and not record.run["changes"]
     ]
-    if shared_with is not None:
-        theirs = {
-            without_profile(r) for r in load_records(outputs, shared_with) if not r.run["changes"]
-        }
-        records = [record for record in records if without_profile(record) in theirs]
     if seeds is not None:
         given = plain_data(seeds)
         wanted = set(map(plain_data, given if isinstance(given, Iterable) else [given]))

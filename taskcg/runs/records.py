@@ -4,6 +4,7 @@ import string
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
@@ -27,6 +28,11 @@ class Stored(BaseModel):
 def pack_tasks(numbers: Tensor) -> str:
     """Tasks as one word each, with a digit for each slot. Names would triple a record's size."""
     return " ".join("".join(DIGITS[number] for number in task) for task in numbers.tolist())
+
+
+def unpack_tasks(packed: str, modules: Sequence[str], slots: int) -> list[Task]:
+    names = map(dict(zip(DIGITS, modules, strict=False)).__getitem__, packed.replace(" ", ""))
+    return list(zip(*[names] * slots, strict=True))
 
 
 def name_of(run: dict[str, Any]) -> str:
@@ -211,12 +217,10 @@ class Record(Stored):
         if k not in self.evaluations:
             raise ValueError(f"{self.name} was scored at k = {sorted(self.evaluations)}, not {k}")
         counts = self.evaluations[k]
-        tasks: list[Task] = [
-            tuple(self.modules[DIGITS.index(digit)] for digit in word)
-            for word in counts.tasks.split()
-        ]
-        frame = pd.DataFrame({"task": tasks, "examples": counts.examples})
-        return frame.assign(full=counts.full / frame.examples, final=counts.final / frame.examples)
+        tasks = unpack_tasks(counts.tasks, self.modules, self.run["split"]["slots"])
+        examples = np.array(counts.examples)
+        shares = {"full": counts.full / examples, "final": counts.final / examples}
+        return pd.DataFrame({"task": tasks, "examples": examples, **shares})
 
     def by_length(self) -> pd.DataFrame:
         """`full` and `final` by the number of modules in a test task, not counting `id`."""

@@ -215,20 +215,40 @@ def load_record(run: Run | str | Path, outputs: Folder = None) -> Record:
     raise FileNotFoundError(f"{run.name} is not stored in {store.folder}; taskcg.sweep trains it")
 
 
-@plainly()
-def load_records(outputs: Folder = None, profile: str = "fast") -> list[Record]:
-    """Every stored record of a profile, except those of an earlier recipe or method."""
-    if profile not in PROFILES:
-        raise unknown("profile", profile, PROFILES)
-    store = Store(outputs)
-    if not (store.folder / "runs").is_dir():
-        warnings.warn(
-            f"no run is stored in {store.folder}; is that the right folder?", stacklevel=3
-        )
+def of_profile(records: Iterable[Record], profile: str) -> list[Record]:
+    """The current records that count for a profile."""
 
     def counts(record: Record) -> bool:
         name = record.run["benchmark"]
         family = (built_in(name) if is_built_in(name) else Benchmark).recipes
         return record.run["profile"] == SAME_AS.get((profile, family), profile)
 
-    return [record for record in store.records() if counts(record) and is_current(record)]
+    return [record for record in records if counts(record) and is_current(record)]
+
+
+def without_profile(record: Record) -> str:
+    return record.name.removesuffix(record.run["profile"])
+
+
+@plainly()
+def load_records(
+    outputs: Folder = None, profile: str = "fast", *, shared_with: str | None = None
+) -> list[Record]:
+    """Every stored record of a profile, except those of an earlier recipe or method.
+
+    With `shared_with`, only those whose split, model and seed that other profile has too.
+    Runs with `changes` are then left out on both sides.
+    """
+    for name in [profile] if shared_with is None else [profile, shared_with]:
+        if name not in PROFILES:
+            raise unknown("profile", name, PROFILES)
+    store = Store(outputs)
+    if not (store.folder / "runs").is_dir():
+        warnings.warn(
+            f"no run is stored in {store.folder}; is that the right folder?", stacklevel=3
+        )
+    if shared_with is None:
+        return of_profile(store.records(), profile)
+    plain = [record for record in store.records() if not record.run["changes"]]
+    theirs = set(map(without_profile, of_profile(plain, shared_with)))
+    return [record for record in of_profile(plain, profile) if without_profile(record) in theirs]

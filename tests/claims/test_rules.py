@@ -171,3 +171,15 @@ def test_two_profiles_are_compared_on_the_runs_that_both_have(tmp_path):
     alone = taskcg.verdicts("fast", outputs=tmp_path)[1]
     shared = taskcg.verdicts("fast", outputs=tmp_path, shared_with="thorough")[1]
     assert (set(alone.claim), set(shared.claim)) == ({1, 2, 3}, {1, 2})  # claim 3 is on diverse
+
+
+def test_shared_records_are_the_same_settings_from_either_side(tmp_path):
+    (tmp_path / "runs").mkdir()
+    for stored in ["k[23]-slots7-seed0-fast", "k[34]-slots7-seed0-thorough"]:
+        for path in ROOT.glob(f"outputs/runs/diverse-steps-relative-within_k-{stored}-*"):
+            shutil.copy(path, tmp_path / "runs")
+    for ours, theirs in [("fast", "thorough"), ("thorough", "fast")]:
+        (record,) = taskcg.load_records(tmp_path, ours, shared_with=theirs)
+        assert record.name == f"diverse-steps-relative-within_k-k3-slots7-seed0-{ours}"
+    with pytest.raises(ValueError, match="Did you mean thorough"):
+        taskcg.load_records(tmp_path, shared_with="thorogh")
