@@ -39,13 +39,20 @@ def means(results: pd.DataFrame, by: list[str], across: str, y: str = "full") ->
     results = at_own_k(results, [*by, across])
     pooled(results, [*by, across])
     fitted = results[y].where(~results.underfit)
-    return fitted.groupby([results[name] for name in [*by, across]]).mean().unstack(across)
+    groups = fitted.groupby([results[name] for name in [*by, across]], dropna=False)
+    return groups.mean().unstack(across)
 
 
 def interval(scores: pd.Series) -> list[float]:
     """The middle 95% of the mean's values, when the runs are drawn with replacement."""
     draws = stream(0, "interval").choice(scores.to_numpy(float), (2000, len(scores)))
     return np.percentile(draws.mean(1), [2.5, 97.5]).tolist()
+
+
+def ticks_of(values: pd.Series) -> tuple[list[Any], list[str]]:
+    """The distinct values in order, and their labels. Runs that lack the dial come last."""
+    ticks = list(values.drop_duplicates().sort_values())
+    return ticks, ["none" if pd.isna(tick) else str(tick) for tick in ticks]
 
 
 def spacing(ticks: list[Any], to_scale: bool) -> list[float]:
@@ -77,16 +84,18 @@ def accuracy(
     `agreement`, if there is one, becomes a grey band.
     """
     results = at_own_k(results, [x, rows, columns])
+    if to_scale and results[x].isna().any():
+        raise ValueError(f"some runs have no {x}, so it cannot be drawn to scale")
     figure, cells = panels(
         results, rows, columns, title=title + pooled(results, [x, rows, columns])
     )
-    ticks = list(results[x].drop_duplicates().sort_values())
+    ticks, labels = ticks_of(results[x])
     present = models_in(results)
     places = dict(zip(ticks, spacing(ticks, to_scale), strict=True))
     levelled = "agreement" in results and (results["style"] == "direct").any()
     for axes, cell in cells:
         if levelled:
-            level = cell[cell["style"] == "direct"].groupby(x).agreement.mean()
+            level = cell[cell["style"] == "direct"].groupby(x, dropna=False).agreement.mean()
             axes.plot([places[tick] for tick in level.index], level, **LEVEL)
         for place, (style, positions) in enumerate(present):
             runs = cell[(cell["style"] == style) & (cell.positions == positions)]
@@ -102,7 +111,7 @@ def accuracy(
                 if len(scores) > 1:
                     low, high = interval(scores)
                     axes.vlines(at_tick + offset, low, high, color=colour, lw=1, alpha=0.7)
-        axes.set_xticks(list(places.values()), map(str, ticks))
+        axes.set_xticks(list(places.values()), labels)
         axes.set_xlim(-0.4, len(ticks) - 0.6)
         axes.set(xlabel=xlabel or words(x), ylabel=words(y))
         axes.label_outer()
@@ -169,15 +178,15 @@ def right_answers(
     figure, cells = panels(
         results, rows, columns, title=title + pooled(results, [x, rows, columns])
     )
-    ticks = sorted(results[x].unique())
+    ticks, labels = ticks_of(results[x])
     for axes, cell in cells:
-        shares = cell[~cell.underfit].groupby(x)[list(parts)].mean().reindex(ticks)
+        shares = cell[~cell.underfit].groupby(x, dropna=False)[list(parts)].mean().reindex(ticks)
         below = shares.cumsum(axis=1) - shares
         for part, (_, colour) in parts.items():
             axes.bar(range(len(ticks)), shares[part], bottom=below[part], color=colour, zorder=2)
         for place in np.flatnonzero(shares.full.isna()).tolist():
             axes.text(place, 0.02, "no fitted run", rotation=90, ha="center", color="0.4")
-        axes.set_xticks(range(len(ticks)), map(str, ticks))
+        axes.set_xticks(range(len(ticks)), labels)
         axes.set(
             xlabel=xlabel or words(x), ylabel="share of examples", xlim=(-0.6, len(ticks) - 0.4)
         )

@@ -72,9 +72,14 @@ def panels(
 
     def parts(frame: pd.DataFrame, name: str | None) -> Iterator[tuple[list[str], pd.DataFrame]]:
         for value in results[name].unique() if name else [None]:
-            yield ([words(value)], frame[frame[name] == value]) if name else ([], frame)
+            if not name:
+                yield [], frame
+            elif pd.isna(value):  # as where some splits lack this dial
+                yield [f"no {name}"], frame[frame[name].isna()]
+            else:
+                yield [words(value)], frame[frame[name] == value]
 
-    height, width = (results[name].nunique() if name else 1 for name in (rows, columns))
+    height, width = (len(list(parts(results, name))) for name in (rows, columns))
     inches = (max(6.5, 3.8 * width + 0.6), 2.7 * height + 1.2)
     figure, grid = subplots(height, width, inches)
     figure.suptitle(f"{title}\n{provenance(results)}".strip(), fontsize=11)

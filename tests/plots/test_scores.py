@@ -33,6 +33,24 @@ def test_the_table_holds_what_the_figure_draws():
     assert list(table.loc["direct"]) == pytest.approx([0.3, float("nan")], nan_ok=True)
 
 
+def test_runs_that_lack_a_dial_keep_a_place_of_their_own():
+    mixed = RESULTS[:2].assign(n=pd.array([10, None]), erased=0.0, shortcut=0.0, agreement=0.5)
+    assert plots.means(mixed, ["n"], across="k")[2].tolist() == [0.2, 0.4]
+    apart = plots.accuracy(mixed, x="k", columns="n").axes
+    assert {a.get_title(): a.lines[-1].get_ydata()[0] for a in apart} == {"10": 0.2, "no n": 0.4}
+    (lines,), (bars,) = (
+        plots.accuracy(mixed, "n").axes,
+        plots.right_answers(mixed, "n", None, None).axes,
+    )
+    assert list(lines.lines[-1].get_ydata()) == [0.2, 0.4]
+    assert [bar.get_height() for bar in bars.containers[0]] == [0.2, 0.4]
+    for axes in (lines, bars):
+        assert [label.get_text() for label in axes.get_xticklabels()] == ["10", "none"]
+    with pytest.raises(ValueError, match="some runs have no n"):
+        plots.accuracy(mixed, x="n", to_scale=True)
+    plt.close("all")
+
+
 def test_a_point_with_several_runs_has_a_bar_and_a_key_for_it():
     figure = plots.accuracy(RESULTS, x="k")
     (bar,) = figure.axes[0].collections
