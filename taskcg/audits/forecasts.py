@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from taskcg.audits import saturating
 from taskcg.base.files import Folder
+from taskcg.base.settings import digest
 from taskcg.model import POSITIONS
 from taskcg.runs.records import Record
 from taskcg.runs.store import load_records, run_of
@@ -107,6 +108,7 @@ def measured_tasks(records: Iterable[Record], own: Iterable[Benchmark]) -> list[
                 "positions": run.positions,
                 "profile": run.profile,
                 "seed": run.seed,
+                "setting": digest(record.run | {"seed": None}),
                 "training_tasks": len(train),
                 "k": run.split.k,
             }
@@ -131,8 +133,9 @@ def score_forecast(
     own `agreement`. It also has `saturating`, a rival that is held out in the same way, and
     `first`, the forecast of the first release, for the experiments that it never saw.
 
-    The forecast beside the table is fitted on all runs of the built-in benchmarks.
-    Runs of the benchmarks in `own` are predicted too, and never fitted on.
+    The forecast beside the table is fitted and scored on the built-in benchmarks, with the lowest
+    seed of each setting: more seeds of an easy setting would only flatter it. Later seeds are
+    marked `repeat`. They and runs of the benchmarks in `own` are predicted, and never fitted on.
     """
     records = [
         r for r in load_records(outputs, profile) if r.run["style"] == "direct" and not r.underfit
@@ -141,7 +144,8 @@ def score_forecast(
     if len({frame.experiment[0] for frame in frames} - {"own_modules"}) < 2:
         raise LookupError(f"scoring needs fitted direct {profile} runs of at least two experiments")
     tasks = pd.concat(frames, ignore_index=True)
-    usable = tasks[tasks.benchmark.isin(BENCHMARKS)]
+    tasks["repeat"] = tasks.seed > tasks.groupby("setting").seed.transform("min")
+    usable = tasks[tasks.benchmark.isin(BENCHMARKS) & ~tasks.repeat]
     for experiment, held_out in tasks.groupby("experiment"):
         rest = usable[usable.experiment != experiment]
         tasks.loc[held_out.index, "predicted"] = predict(fit_weights(rest), held_out)
@@ -152,8 +156,9 @@ def score_forecast(
         ["experiment", "benchmark", "profile", "seed", "name", "run"], as_index=False
     )
     runs = by_run[["predicted", "full", "mean", "agreement", "saturating", "first"]].mean()
+    runs["repeat"] = runs.run.isin(tasks.run[tasks.repeat])
     runs = runs.rename(columns={"full": "actual"})  # the run's own score, as in summary.csv
-    errors = (runs.predicted - runs.actual).abs()[runs.benchmark.isin(BENCHMARKS)]
+    errors = (runs.predicted - runs.actual).abs()[runs.run.isin(usable.run)]
     return runs, Forecast(
         weights=fit_weights(usable),
         runs=len(errors),

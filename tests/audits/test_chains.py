@@ -111,6 +111,7 @@ def made_up(run, experiment, agreement, actual):
         "orders": 9,
         "profile": "fast",
         "seed": 0,
+        "setting": run,
     }
     scores = {"actual": actual, "full": np.mean(actual), "positions": "absolute"}
     return pd.DataFrame(measures | about | sizes | scores)
@@ -127,6 +128,17 @@ def test_a_run_is_forecast_from_other_experiments_alone(monkeypatch, tmp_path):
     assert (forecast.errors["all"], forecast.worst) == (0.25, 0.3)
 
 
+def test_more_seeds_of_an_easy_setting_do_not_flatter_the_forecast(monkeypatch, tmp_path):
+    hard, easy = made_up("a", "one", [0.4, 0.8], [0.2, 0.4]), made_up("b", "two", [0.5], [0.5])
+    frames = [easy.assign(run="c", seed=2), hard, easy.assign(seed=1)]
+    (tmp_path / "runs").mkdir()
+    monkeypatch.setattr(forecasts, "measured_tasks", lambda *_: frames)
+    scored, forecast = taskcg.score_forecast(outputs=tmp_path)
+    assert dict(zip(scored.run, scored.repeat, strict=True)) == {"a": False, "b": False, "c": True}
+    del frames[0]
+    assert forecast == taskcg.score_forecast(outputs=tmp_path)[1]
+
+
 def test_the_rival_forecast_finds_the_curve_behind_made_up_runs():
     rng = np.random.RandomState(0)
     measures = rng.uniform(0.1, 1, (400, 3)).round(2)
@@ -140,9 +152,9 @@ def test_the_rival_forecast_finds_the_curve_behind_made_up_runs():
     assert saturating.fit(tasks) == pytest.approx([3, 0.8, 0.5, 2, 0.3, 1], abs=0.01)
 
 
-def test_the_shipped_forecast_is_scored_on_every_committed_direct_run():
+def test_the_shipped_forecast_is_scored_on_every_committed_direct_setting():
     summary, scored = (pd.read_csv(ROOT / "outputs" / f"{n}.csv") for n in ("summary", "forecast"))
-    usual = "style == 'direct' and eval_k == k and profile == 'fast' and layers == 3"
+    usual = "style == 'direct' and eval_k == k and profile == 'fast' and layers == 3 and seed == 0"
     direct = summary.query(usual).merge(scored, on="run", how="outer")
     assert list(direct.actual) == pytest.approx(list(direct.full), abs=1e-3)
     errors = (direct.predicted - direct.actual).abs()[direct.benchmark.isin(taskcg.BENCHMARKS)]
