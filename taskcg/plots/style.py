@@ -71,15 +71,16 @@ def panels(
     """A titled grid of empty 0-1 axes, each with its part of the results."""
 
     def parts(frame: pd.DataFrame, name: str | None) -> Iterator[tuple[list[str], pd.DataFrame]]:
-        for value in results[name].unique() if name else [None]:
-            if not name:
-                yield [], frame
-            elif pd.isna(value):  # as where some splits lack this dial
+        if not name:
+            yield [], frame
+            return
+        for value in results[name].unique():
+            if pd.isna(value):  # as where some splits lack this dial
                 yield [f"no {name}"], frame[frame[name].isna()]
             else:
                 yield [words(value)], frame[frame[name] == value]
 
-    height, width = (len(list(parts(results, name))) for name in (rows, columns))
+    height, width = (results[name].nunique(dropna=False) if name else 1 for name in (rows, columns))
     inches = (max(6.5, 3.8 * width + 0.6), 2.7 * height + 1.2)
     figure, grid = subplots(height, width, inches)
     figure.suptitle(f"{title}\n{provenance(results)}".strip(), fontsize=11)
