@@ -3,7 +3,8 @@
     python benchmarks/speed.py [--profiles fast] [--device cuda] [--stack 16] [--out speed.csv]
 
 A profile is timed whole, with its data and its scoring. The baseline is timed over a few steps and
-scaled to all 19,600, without its data or its scoring.
+scaled to all 19,600, without its data or its scoring. Both profiles take half an hour or more, so
+each row is printed as it comes.
 """
 
 import argparse
@@ -126,8 +127,9 @@ def main() -> None:
                 print(f"Timing {run.name}", flush=True)
                 timed[run.key] = measure(run, device, options.stack if device.type == "cuda" else 1)
             rows.append(timed[run.key] | {"profile": run.profile, "baseline_s": paper})
-    table = pd.DataFrame(rows).eval("ratio = baseline_s / seconds").round(3)
-    print(table.to_string(index=False))
+            table = pd.DataFrame(rows).eval("ratio = baseline_s / seconds").round(3)
+            print(table.tail(1).to_string(index=False), flush=True)
+    print(f"\n{table.to_string(index=False)}")
     for profile, ratios in table.groupby("profile").ratio:
         print(f"{profile} is {geometric_mean(ratios):.0f} times cheaper (geometric mean).")
     if options.out:
