@@ -15,6 +15,7 @@ from taskcg.training.trainer import autograd
 
 pytestmark = pytest.mark.skipif(not kernel.expected(), reason="no C++ compiler, or switched off")
 AVX512 = "avx2 fma avx512f avx512bw"
+AMX = f"{AVX512} avx512bf16 amx-tile amx-bf16"
 # The processor's features, and the operands that they give under mixed precision.
 X86 = {
     "sse2": "float32",
@@ -22,12 +23,13 @@ X86 = {
     AVX512: "int16",
     f"{AVX512} avx512vnni": "int16",
     f"{AVX512} avx512bf16": "bfloat16",
+    AMX: "bfloat16",
 }
 ALLOWED = {"float32": 1e-4, "int16": 0.004, "bfloat16": 0.03}
 CPUINFO = Path("/proc/cpuinfo")
 HERE = set(CPUINFO.read_text().replace("_", "").split()) if CPUINFO.exists() else {"sse2"}
 ON_X86 = platform.machine() == "x86_64"
-RUNNABLE = [features for features in X86 if ON_X86 and set(features.split()) <= HERE]
+RUNNABLE = [features for features in X86 if ON_X86 and set(features.replace("-", "").split()) <= HERE]
 WHOLE = [features for features in RUNNABLE if X86[features] == "int16"]
 # vocabulary, context, width, heads, layers, batch: whole and ragged tiles, chunks and lanes
 SHAPES = [

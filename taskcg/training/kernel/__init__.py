@@ -73,6 +73,9 @@ def library(mixed: bool, target: str = NATIVE) -> ctypes.CDLL | None:
                 stacklevel=2,
             )
             return None
+    loaded.allowed.restype = ctypes.c_bool
+    if not loaded.allowed():  # the system withholds AMX, and without it whole numbers are quicker
+        return library(mixed, f"{target} -mno-avx512bf16")
     loaded.create.restype = ctypes.c_void_p
     loaded.operands.restype = ctypes.c_char_p
     loaded.destroy.argtypes = [ctypes.c_void_p]

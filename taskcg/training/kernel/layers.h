@@ -1,6 +1,6 @@
 // The layers of model.py, each with its forward and its backward pass.
 // Activations are [token][feature] arrays of `vec`, and token counts are multiples of ROWS.
-#include "products.h"
+#include "amx.h"
 
 struct Parameter {
   const float *value = nullptr;
@@ -85,7 +85,7 @@ struct Shelf {
 struct Operands {
   Shelf columns;
   Buffer<packed> panel;
-  explicit Operands(int most) : columns(2, most), panel(std::max(2 * most, CHUNK * BROAD)) {}
+  explicit Operands(int most) : columns(2, most), panel(std::max(2 * round_up(most, BROAD), CHUNK * BROAD)) {}
 };
 
 // y = W (gain * x). Outputs past `rows` are padding, and zero.
@@ -93,16 +93,16 @@ struct Linear {
   int rows, out, in;
   Parameter weight, gain;
   Buffer<float> scaled;
-  Buffer<packed> by_row, by_column;  // `scaled` and its transpose, as [strip][pair][TALL] words
+  Buffer<packed> by_row, by_column;  // `scaled` and its transpose, as [strip][pair][TALL] words, or laid out for AMX
   float weight_unit = 1;
   // The gradient of `scaled` as [wider side][narrower side], since only the latter gets transposed.
   int wide, narrow, vectors;
   Array dscaled;
   Linear(int rows, int in, Parameter weight, Parameter gain = {})
       : rows(rows), out(round_up(rows, TALL)), in(in), weight(weight), gain(gain), scaled(out * in),
-        by_row(out * in / PACK / LANES + 1), by_column(by_row), wide(std::max(in, out)),
+        by_row(round_up(out, BROAD) * round_up(in, BROAD) / PACK / LANES), by_column(by_row), wide(std::max(in, out)),
         narrow(std::min(in, out)), vectors(round_up(narrow, BROAD) / LANES),
-        dscaled(wide * vectors) {}
+        dscaled(round_up(wide, BROAD) * vectors) {}
 
   // Compares bits, which vectorises and lets a NaN through.
   float largest() const {
@@ -115,9 +115,13 @@ struct Linear {
     const long out = this->out, in = this->in;
     const float *value = weight.value, *gains = gain.value;
     float *scaled = this->scaled.data();
-    word *__restrict across = (word *)by_row.data(), *__restrict down = (word *)by_column.data();
     for (long o = 0; o < rows; o++)
       for (long i = 0; i < in; i++) scaled[o * in + i] = value[o * in + i] * (gains ? gains[i] : 1);
+#ifdef AMX
+    lay_out(by_row.data(), out, in, [=](long o, long k) { return pack(&scaled[o * in + k * PACK], 1, 1); });
+    lay_out(by_column.data(), in, out, [=](long i, long k) { return pack(&scaled[k * PACK * in + i], in, 1); });
+#else
+    word *__restrict across = (word *)by_row.data(), *__restrict down = (word *)by_column.data();
     if (WHOLE) weight_unit = (largest() + 1e-30f) * std::sqrt(float(wide)) / (2 * LENGTH);
     const float per = 1 / weight_unit;
     for (long o = 0; o < out; o += TALL)
@@ -126,6 +130,7 @@ struct Linear {
     for (long i = 0; i < in; i += TALL)
       for (long o = 0; o < out; o += PACK)
         for (long j = 0; j < TALL; j++) *down++ = pack(&scaled[o * in + i + j], in, per);
+#endif
     std::fill(dscaled.begin(), dscaled.end(), vec{});
   }
 
@@ -154,12 +159,17 @@ struct Linear {
       }
       for (long k = 0; k < in / PACK; k++)
         UNROLL for (int i = 0; i < 2; i++) panel[k * 2 + i] = pack(x + i * in + k * PACK, 1, per[i]);
+#ifdef AMX
+      std::fill(panel + in, panel + round_up(in, BROAD), packed{});
+      multiply_squares(matrix.data(), out, in, panel, 2, [=](long o, long i, vec value) { store(t + i, o, value); });
+#else
       for (long o = 0; o < out / TALL; o++) {
         const word *strip = (const word *)matrix.data() + o * TALL * (in / PACK);
         Strip(0, 0).add(0, in / PACK, in_every_lane(columns_of(strip, TALL)), columns_of(panel, 2))
             .unpacked([&](long, long i) { return units[i]; })
             .into([=](long j, long i, vec value) { store(t + i, o * TALL + j, value); });
       }
+#endif
     }
   }
 
@@ -170,7 +180,6 @@ struct Linear {
   // dscaled += a^T b, a strip at a time. Transposing b spares a sum over lanes for every weight.
   void add_gradient(Columns a, Columns b, int pairs, packed *panel) {
     const long a_stride = Columns::stride(wide), b_stride = Columns::stride(narrow);
-    const float *a_units = (const float *)a.units;
     for (int v = 0; v < vectors; v += 2) {
       for (int k = 0; k < 2 * pairs; k++) {
         packed square[LANES];
@@ -178,6 +187,14 @@ struct Linear {
         transpose(square);
         UNROLL for (int i = 0; i < LANES; i++) panel[(k / 2 * LANES + i) * 2 + k % 2] = square[i];
       }
+#ifdef AMX
+      for (int row = 0; row < wide; row += BROAD) {
+        Square square(&dscaled[row * vectors + v], vectors);
+        for (int k = 0; k < pairs; k++) square.add(a.words + k * a_stride + row, 1, panel + k * BROAD, 2);
+        square.save(&dscaled[row * vectors + v], vectors);
+      }
+#else
+      const float *a_units = (const float *)a.units;
       for (int row = 0; row < wide; row += TALL) {
         Strip strip(row, 0);
         for (int k = 0; k < pairs; k++)
@@ -186,6 +203,7 @@ struct Linear {
         strip.unpacked([=](long i, long j) { return a_units[i] * b.units[v + j]; })
             .into(add_to(&dscaled[v], vectors));
       }
+#endif
     }
   }
 

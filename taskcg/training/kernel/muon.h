@@ -1,6 +1,6 @@
 // Muon's step for one matrix, as in optimiser.py, with the products of the linear layers.
 #pragma once
-#include "products.h"
+#include "amx.h"
 
 // Five Newton-Schulz rounds on a tall matrix X, [up to 4 * width][width]: X = aX + X (bG + cGG),
 // where G is X^T X. Singular values stay below 1.21, which bounds the length of every row and
@@ -10,6 +10,9 @@ struct Muon {
   long width, vectors, stride;
   Array x, gram;
   Buffer<packed> down, across;
+#ifdef AMX
+  Buffer<packed> laid_out = Buffer<packed>(x.size());
+#endif
   explicit Muon(int width)
       : width(width), vectors(round_up(width, BROAD) / LANES), stride(vectors * LANES),
         x(4 * width * vectors), gram(stride * vectors), down(x.size() + gram.size()), across(x.size()) {}
@@ -21,11 +24,18 @@ struct Muon {
 
   // store(i, v, ...) gets row i of (left * what `down` holds), a vector of columns at a time.
   template <class Left, class Store> void multiply(long rows, long depth, Left left, float unit, Store store) {
+#ifdef AMX
+    lay_out(laid_out.data(), rows, depth, left);
+    std::fill(&down[depth / PACK * vectors], &down[round_up(depth, BROAD) / PACK * vectors], packed{});
+    for (int v = 0; v < vectors; v += 2)
+      multiply_squares(laid_out.data(), rows, depth, &down[v], vectors, [=](long i, long j, vec value) { store(i, v + j, value); });
+#else
     for (int v = 0; v < vectors; v += 2)
       for (int i = 0; i < rows; i += TALL)
         Strip(i, v).add(0, depth / PACK, in_every_lane(left), columns_of(down.data(), vectors))
             .unpacked([=](long, long) { return splat(unit); })
             .into(store);
+#endif
   }
 
   void orthogonalise(long rows) {

@@ -200,12 +200,14 @@ Transformer *create(const Shape *shape, const Parameter *parameters, const int *
     return nullptr;
   }
 }
+bool allowed() { return may_run(); }
 const char *operands() { return PACK == 1 ? "float32" : WHOLE ? "int16" : "bfloat16"; }
 void destroy(Transformer *model) { delete model; }
 
 // The arrays hold every layer's q, k, v and out, then every up, then every down.
 void muon(Transformer *model, float *weight, const float *grad, float *mean, float momentum, float keep, float rate) {
   const long d = model->s.width, layers = model->s.layers;
+  const MatrixUnit unit;
   long at = 0;
   for (int i = 0; i < 4 * layers; i++, at += d * d)
     model->muon.step<false>(weight + at, grad + at, mean + at, d, momentum, keep, rate);
@@ -221,6 +223,7 @@ double backward(Transformer *model, const int64_t *batch, int count) {
   const unsigned mode = _mm_getcsr();
   _mm_setcsr(mode | 0x8040);  // flush denormals, which are slow, to zero
 #endif
+  const MatrixUnit unit;
   const int context = model->s.context;
   model->head.begin_batch();
   for (Block &block : model->blocks) block.begin_batch();
