@@ -1,6 +1,7 @@
 import platform
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,20 @@ def test_muons_step_is_pytorchs(library, width, low_rank):
 @pytest.mark.parametrize("features", RUNNABLE)
 def test_every_processor_from_avx2_on_multiplies_16_bit_numbers(features):
     assert kernel.library(True, flags(features)).operands().decode() == X86[features]
+
+
+@pytest.mark.skipif(AMX not in RUNNABLE, reason="no AMX")
+def test_whole_numbers_stand_in_where_the_system_withholds_amx():
+    """Linux does that if a signal stack is too small to save the unit's registers on."""
+    script = f"""
+import ctypes
+from taskcg.training import kernel
+stack = ctypes.create_string_buffer(8192)
+where = (ctypes.c_size_t * 3)(ctypes.addressof(stack), 0, len(stack))
+assert ctypes.CDLL(None).sigaltstack(where, None) == 0
+print(kernel.library(True, {flags(AMX)!r}).operands().decode())
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "int16\n"
 
 
 @pytest.mark.skipif(not ON_X86, reason="not an x86 processor")
