@@ -125,6 +125,7 @@ def test_a_committed_notebook_has_outputs_for_nbval_to_check(path):
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
     assert len(tagged(notebook, "parameters")) == 1 and not tagged(notebook, "injected-parameters")
     assert "Not answered yet." in printed(notebook) and "Estimate" not in printed(notebook)
+    assert "custom/" not in printed(notebook), "its defaults did not draw the standard figures"
 
 
 def with_answers(notebook, answers):
