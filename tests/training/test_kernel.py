@@ -30,7 +30,9 @@ ALLOWED = {"float32": 1e-4, "int16": 0.004, "bfloat16": 0.03}
 CPUINFO = Path("/proc/cpuinfo")
 HERE = set(CPUINFO.read_text().replace("_", "").split()) if CPUINFO.exists() else {"sse2"}
 ON_X86 = platform.machine() == "x86_64"
-RUNNABLE = [features for features in X86 if ON_X86 and set(features.replace("-", "").split()) <= HERE]
+RUNNABLE = [
+    features for features in X86 if ON_X86 and set(features.replace("-", "").split()) <= HERE
+]
 WHOLE = [features for features in RUNNABLE if X86[features] == "int16"]
 # vocabulary, context, width, heads, layers, batch: whole and ragged tiles, chunks and lanes
 SHAPES = [
