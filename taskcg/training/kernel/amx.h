@@ -37,11 +37,11 @@ struct Square {
     LOAD(0, x, 64 * stride); LOAD(1, x + 1, 64 * stride); LOAD(2, lower, 64 * stride); LOAD(3, lower + 1, 64 * stride);
   }
 
-  // sum[i][j] += a[i * a_stride][k] * b[k * b_stride + j], for the LANES words k of a vector of `a`.
-  INLINE void add(const packed *a, long a_stride, const packed *b, long b_stride) {
-    LOAD(4, a, 64 * a_stride); LOAD(6, b, 64 * b_stride); PRODUCT(0, 4, 6);
+  // sum[i][j] += a[i][k] * b[k * b_stride + j], for the LANES words k of a vector of `a`.
+  INLINE void add(const packed *a, const packed *b, long b_stride) {
+    LOAD(4, a, 64); LOAD(6, b, 64 * b_stride); PRODUCT(0, 4, 6);
     LOAD(7, b + 1, 64 * b_stride); PRODUCT(1, 4, 7);
-    LOAD(5, a + LANES * a_stride, 64 * a_stride); PRODUCT(2, 5, 6); PRODUCT(3, 5, 7);
+    LOAD(5, a + LANES, 64); PRODUCT(2, 5, 6); PRODUCT(3, 5, 7);
   }
   INLINE void save(vec *x, long stride) {
     vec *lower = x + LANES * stride;
@@ -50,7 +50,6 @@ struct Square {
 };
 
 // The rows of a left operand: BROAD at a time, as [block][vector][BROAD], and padded with zeros.
-INLINE long vectors_for(long depth) { return round_up(depth, BROAD) / BROAD; }
 template <class View> INLINE void lay_out(packed *to, long rows, long depth, View word_at) {
   for (long block = 0; block < rows; block += BROAD)
     for (long first = 0; first < depth / PACK; first += LANES, to += BROAD) {
@@ -67,7 +66,7 @@ INLINE void multiply_squares(const packed *a, long rows, long depth, const packe
   for (long block = 0; block < rows; block += BROAD) {
     vec sums[BROAD][2];
     Square square;
-    for (long k = 0; k < vectors_for(depth); k++, a += BROAD) square.add(a, 1, b + k * LANES * b_stride, b_stride);
+    for (long k = 0; k * BROAD < depth; k++, a += BROAD) square.add(a, b + k * LANES * b_stride, b_stride);
     square.save(sums[0], 2);
     for (long first = 0; first < std::min<long>(BROAD, rows - block); first += TALL)
       UNROLL for (long j = 0; j < 2; j++)

@@ -190,7 +190,7 @@ struct Linear {
 #ifdef AMX
       for (int row = 0; row < wide; row += BROAD) {
         Square square(&dscaled[row * vectors + v], vectors);
-        for (int k = 0; k < pairs; k++) square.add(a.words + k * a_stride + row, 1, panel + k * BROAD, 2);
+        for (int k = 0; k < pairs; k++) square.add(a.words + k * a_stride + row, panel + k * BROAD, 2);
         square.save(&dscaled[row * vectors + v], vectors);
       }
 #else
