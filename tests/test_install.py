@@ -44,7 +44,7 @@ def test_init_then_run_redraws_the_committed_tables(installed, tmp_path):
     assert opened and {path.name for path in mine.glob("outputs/checkpoints/*")} == set(opened)
     for name in tables:
         (mine / "outputs" / name).unlink()
-    assert "240 runs: 240 stored, 0 missing." in installed("run", "01", cwd=mine)
+    assert "280 runs: 280 stored, 0 missing." in installed("run", "01", cwd=mine)
     for name in tables:
         assert (mine / "outputs" / name).read_text() == (ROOT / "outputs" / name).read_text()
     flags = "--benchmark", "examples/rearrangements.py"

@@ -117,7 +117,10 @@ class Notebook:
         """Print what stands behind the results: profile, seeds, hardware and underfit runs."""
         runs = results.drop_duplicates("run")
         print(self.departures)
-        print(f"Seeds: {', '.join(map(str, sorted(runs.seed.unique())))}.", end=" ")
+        seeds = sorted(runs.seed.unique())
+        in_a_row = len(seeds) > 3 and seeds[-1] - seeds[0] == len(seeds) - 1
+        listed = f"{seeds[0]} to {seeds[-1]}" if in_a_row else ", ".join(map(str, seeds))
+        print(f"Seeds: {listed}.", end=" ")
         print(f"Hardware: {', '.join(sorted(runs.device.unique()))}.")
         print(f"Underfit: {runs.underfit.sum()} of {len(runs)} runs.", end=" ")
         print(f"Trained again for longer: {(runs.attempts > 1).sum()}.")

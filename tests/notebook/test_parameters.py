@@ -138,3 +138,13 @@ def test_a_name_misspelt_by_hand_is_refused(cells, message):
 def test_changes_that_cannot_be_read_are_refused(text):
     with pytest.raises(ValueError, match="give each once, as in width=96,layers=4"):
         read("changes", text, dict, False)
+
+
+@pytest.mark.parametrize(
+    ("seeds", "listed"),
+    [([2, 0, 1], "0, 1, 2"), ([3, 4, 5, 6], "3 to 6"), ([0, 1, 2, 7], "0, 1, 2, 7")],
+)
+def test_only_seeds_in_a_row_are_described_as_a_range(tmp_path, capsys, seeds, listed):
+    rest = {"device": "cpu", "underfit": False, "attempts": 1}
+    opened(tmp_path)[0].describe(pd.DataFrame({"run": seeds, "seed": seeds, **rest}))
+    assert f"Seeds: {listed}. " in capsys.readouterr().out
