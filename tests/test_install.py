@@ -45,6 +45,8 @@ def test_init_then_run_redraws_the_committed_tables(installed, tmp_path):
     for name in tables:
         (mine / "outputs" / name).unlink()
     assert "280 runs: 280 stored, 0 missing." in installed("run", "01", cwd=mine)
+    _, *lines = (mine / "outputs" / tables[1]).read_text().splitlines()
+    assert len(lines) == 16  # four models in each of four panels, whatever their seeds
     for name in tables:
         assert (mine / "outputs" / name).read_text() == (ROOT / "outputs" / name).read_text()
     flags = "--benchmark", "examples/rearrangements.py"
