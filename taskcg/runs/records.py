@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Sequence
+from operator import le
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -69,11 +70,13 @@ class Evaluation(Stored):
 
     @model_validator(mode="after")
     def _adds_up(self) -> Self:
-        tasks = zip(self.tasks.split(), self.full, self.final, self.examples, strict=True)
         by_length = (self.novel_final_by_length, self.novel_by_length, self.final_by_length)
         lengths = zip(*by_length, self.examples_by_length, strict=True)
         if not (
-            all(full <= final <= examples > 0 for _, full, final, examples in tasks)
+            len(self.tasks.split()) == len(self.full) == len(self.final) == len(self.examples)
+            and all(map(le, self.full, self.final))
+            and all(map(le, self.final, self.examples))
+            and all(self.examples)
             and all(both <= min(a, b) and a + b - both <= n for both, a, b, n in lengths)
             and sum(self.examples) == sum(self.examples_by_length) >= self.commonest > 0
             and sum(self.final) == sum(self.final_by_length)

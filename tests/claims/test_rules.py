@@ -135,6 +135,14 @@ def test_the_shared_share_is_measured_on_each_runs_own_split():
     assert not any(found[0]) and found[1] == expected and 0 < sum(expected) < len(expected)
 
 
+def test_rules_see_a_stored_runs_scores_and_twins():
+    (path,) = ROOT.glob("outputs/runs/uniform-direct-relative-shared_classes-n2-*-seed0-fast-*")
+    record = taskcg.load_record(path)
+    scores = Evidence.of([record]).by_task(record.key, 6)
+    assert scores.full.tolist() == record.by_task().full.tolist()
+    assert (len(scores.twin), scores.twin.sum()) == (144 * 7, 2 * 7)  # a trade makes seven twins
+
+
 def test_underfit_runs_are_no_evidence():
     claims, cells = judge(evidence(lambda r: 0.0, ROWS.assign(underfit=True)))
     assert list(claims.verdict) == ["not tested"] * 22 and cells.empty

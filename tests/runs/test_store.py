@@ -15,6 +15,7 @@ from helpers import ROOT, random_model, tiny
 import taskcg
 from taskcg.runs import recipes
 from taskcg.runs.checkpoints import checkpoint_bytes
+from taskcg.runs.records import Evaluation
 from taskcg.runs.store import NewerFormatError, Store
 from taskcg.sweeps.sweep import keep
 
@@ -99,6 +100,25 @@ def test_a_damaged_record_is_named_and_set_aside(store, damage):
     with pytest.warns(UserWarning, match=f"{RUN.name}.* is damaged"):
         assert taskcg.load_records(store.folder, "tiny") == [taskcg.load_record(other)]
     assert [file.read_bytes() for file in store.folder.glob("damaged/*")] == [broken]
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"tasks": "12"},
+        {"full": [0, 2], "final": [3, 1]},
+        {"final": [4, 0], "full": [2, 0]},
+        {"examples": [6, 0], "final": [4, 0], "full": [2, 0]},
+    ],
+)
+def test_each_tasks_counts_must_add_up_even_if_the_totals_do(wrong):
+    by_task = {"tasks": "12 21", "examples": [3, 3], "final": [2, 2], "full": [1, 1]}
+    by_length = {"examples": [6], "final": [4], "novel": [0], "novel_final": [0]}
+    rest = {f"{name}_by_length": counts for name, counts in by_length.items()}
+    rest |= {"shortcuts": 1, "erased": 1, "commonest": 1, "generations": []}
+    assert Evaluation(**by_task, **rest).scores()["full"] == 2 / 6
+    with pytest.raises(ValueError, match="do not add up"):
+        Evaluation(**by_task | wrong, **rest)
 
 
 def test_a_record_with_another_recipe_is_not_served_for_its_key(store):
