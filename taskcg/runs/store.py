@@ -2,10 +2,12 @@
 
 import json
 import os
+import pickle
 import uuid
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -36,7 +38,17 @@ def record_bytes(record: Record) -> bytes:
 
 
 def read_record(path: Path) -> Record:
-    data = json.loads(path.read_bytes())
+    """Its readers share one record until the file changes, so users get an `own_copy`."""
+    return parse_record(path, path.read_bytes())
+
+
+def own_copy(records: T) -> T:
+    return pickle.loads(pickle.dumps(records))  # much quicker than deepcopy
+
+
+@lru_cache(maxsize=2048)
+def parse_record(path: Path, content: bytes) -> Record:
+    data = json.loads(content)
     if isinstance(data, dict) and isinstance(data.get("format"), int) and data["format"] > FORMAT:
         raise NewerFormatError(f"{path} has format {data['format']}: upgrade taskcg to open it")
     try:
@@ -208,10 +220,10 @@ def load_record(run: Run | str | Path, outputs: Folder = None) -> Record:
     Give the path of a record's file to open one of an earlier recipe or method.
     """
     if not isinstance(run, Run):
-        return read_record(Path(run))
+        return own_copy(read_record(Path(run)))
     store = Store(outputs)
     if record := store.record(run):
-        return record
+        return own_copy(record)
     raise FileNotFoundError(f"{run.name} is not stored in {store.folder}; taskcg.sweep trains it")
 
 
@@ -239,13 +251,17 @@ def load_records(
     With `shared_with`, only those whose split, model and seed that other profile has too.
     Runs with `changes` are then left out on both sides.
     """
+    return own_copy(current_records(outputs, profile, shared_with))
+
+
+def current_records(outputs: Folder, profile: str, shared_with: str | None) -> list[Record]:
     for name in [profile] if shared_with is None else [profile, shared_with]:
         if name not in PROFILES:
             raise unknown("profile", name, PROFILES)
     store = Store(outputs)
     if not (store.folder / "runs").is_dir():
         warnings.warn(
-            f"no run is stored in {store.folder}; is that the right folder?", stacklevel=3
+            f"no run is stored in {store.folder}; is that the right folder?", stacklevel=4
         )
     if shared_with is None:
         return of_profile(store.records(), profile)

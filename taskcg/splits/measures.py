@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import product
 
 import pandas as pd
@@ -48,6 +49,7 @@ def agreement_levels(
     """
     splits, eval_ks, rows = list(splits), set(eval_ks), []
     dials = dial_columns(map(dict, splits))
+    compare = lru_cache(maxsize=1)(Overlaps)  # seeds often have the same modules and tasks
     for source, seed in product(benchmarks, seeds):
         bench, cases = benchmark(source, seed), []
         for split in splits:
@@ -56,8 +58,8 @@ def agreement_levels(
             # Every order has as many paddings as any other, so those leave the mean as it is.
             others = (k for k in sorted(eval_ks - {split.k}) if k <= len(bench.modules))
             cases += [(split, k, train, all_tasks(bench, k)) for k in others]
-        tasks = {task for *_, train, test in cases for task in train + test}
-        overlaps = Overlaps(bench, tasks)
+        tasks = frozenset(task for *_, train, test in cases for task in train + test)
+        overlaps = compare(bench, tasks)
         for split, k, train, test in cases:
             values = [getattr(split, name, None) for name in ("k", "slots", *dials)]
             level = overlaps.closest(train, test)[0].mean()

@@ -25,7 +25,7 @@ MOST_MODULES = 61  # a record writes a module as one digit or letter
 
 
 def without_identity(task: Task) -> Task:
-    return tuple(name for name in task if name != IDENTITY)
+    return tuple([name for name in task if name != IDENTITY])
 
 
 def sort(text: str) -> str:
@@ -199,6 +199,21 @@ def is_built_in(name: object) -> bool:
     return isinstance(name, str) and (name in BENCHMARKS or bool(UNIFORM.fullmatch(name)))
 
 
+# One object for every seed, so that what is cached about it is worked out once.
+DIVERSE = Benchmark(
+    "diverse",
+    {
+        "sort": Module(sort, letters.sort),
+        "concatenate": Module(concatenate, letters.concatenate, inputs=2),
+        "filter": Module(filter, letters.filter),
+        "shift": Module(shift, letters.shift),
+        "union": Module(union, letters.union, inputs=2),
+        "mode": Module(mode, letters.mode),
+    },
+    block=12,
+)
+
+
 @lru_cache(maxsize=64)
 def built_in(name: str, seed: int = 0) -> Benchmark:
     """`"diverse"`, six string functions, or `"uniform"`, six lookup tables drawn from `seed`.
@@ -216,15 +231,7 @@ def built_in(name: str, seed: int = 0) -> Benchmark:
         }
         return Benchmark(name, tables, block=6, recipes="uniform", fitted_from=0.99)
     if name == "diverse":
-        functions = {
-            "sort": Module(sort, letters.sort),
-            "concatenate": Module(concatenate, letters.concatenate, inputs=2),
-            "filter": Module(filter, letters.filter),
-            "shift": Module(shift, letters.shift),
-            "union": Module(union, letters.union, inputs=2),
-            "mode": Module(mode, letters.mode),
-        }
-        return Benchmark(name, functions, block=12)
+        return DIVERSE
     raise ValueError(
         f"unknown benchmark {name!r}; choose from {', '.join(BENCHMARKS)}, or a .py file"
     )

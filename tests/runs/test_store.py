@@ -41,6 +41,26 @@ def test_a_run_reads_back_whole(store, trained):
     torch.testing.assert_close(loaded.state_dict(), trained[0].state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize(
+    "load",
+    [
+        lambda store: taskcg.load_record(RUN, store.folder),
+        lambda store: taskcg.load_record(store.record_path(RUN)),
+        lambda store: taskcg.load_records(store.folder, "tiny")[0],
+    ],
+)
+def test_editing_a_loaded_record_does_not_reach_the_next_reader(store, trained, load):
+    load(store).run["split"].clear()
+    assert load(store) == trained[1]
+
+
+def test_a_record_is_read_anew_when_its_file_changes(store, trained):
+    assert store.record(RUN) == trained[1]
+    later = trained[1].model_copy(update={"device": "later"})
+    store.record_path(RUN).write_text(later.model_dump_json())
+    assert store.record(RUN) == later
+
+
 def test_a_missing_run_is_not_filled_from_another_seed(store):
     with pytest.raises(FileNotFoundError, match="seed1-tiny is not stored"):
         taskcg.load_record(tiny(split=RUN.split, seed=1), store.folder)
