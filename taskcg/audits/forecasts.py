@@ -13,7 +13,7 @@ from taskcg.base.files import Folder
 from taskcg.base.settings import digest
 from taskcg.model import POSITIONS
 from taskcg.runs.records import Record
-from taskcg.runs.store import load_records, run_of
+from taskcg.runs.store import current_records, run_of
 from taskcg.splits.measures import measure
 from taskcg.tasks.coverage import shifts
 from taskcg.tasks.equivalence import Overlaps
@@ -137,9 +137,8 @@ def score_forecast(
     seed of each setting: more seeds of an easy setting would only flatter it. Later seeds are
     marked `repeat`. They and runs of the benchmarks in `own` are predicted, and never fitted on.
     """
-    records = [
-        r for r in load_records(outputs, profile) if r.run["style"] == "direct" and not r.underfit
-    ]
+    stored = current_records(outputs, profile, shared_with=None)
+    records = [r for r in stored if r.run["style"] == "direct" and not r.underfit]
     frames = measured_tasks(filter(is_of_the_papers_kind, records), own)
     if len({frame.experiment[0] for frame in frames} - {"own_modules"}) < 2:
         raise LookupError(f"scoring needs fitted direct {profile} runs of at least two experiments")
