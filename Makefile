@@ -6,7 +6,7 @@ EXTRAS := .venv/.extras
 # Installing compiles nothing, so Python must keep what it compiles, or every process starts slowly.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lab book bench refresh sweep
+.PHONY: run test test-gpu lab book bench refresh sweep
 
 run: $(READY)
 	$(BIN)/taskcg run
@@ -16,6 +16,9 @@ test: $(EXTRAS)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadscope --no-loadscope-reorder
+
+test-gpu: $(EXTRAS)
+	$(BIN)/pytest --noconftest tests/test_on_a_gpu.py
 
 lab: $(READY)
 	$(BIN)/jupyter lab --LabApp.default_url=/lab/tree/notebooks/00_tour.ipynb

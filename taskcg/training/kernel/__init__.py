@@ -157,9 +157,9 @@ class Kernel:
         grads: Tensor,
         mean: Tensor,
         momentum: float,
-        keep: float,
-        rate: float,
+        keep: Tensor,
+        rate: Tensor,
     ) -> None:
         """Does what `optimiser.muon` does, for the flat tensors of this model."""
         flat = (tensor.data_ptr() for tensor in (weights, grads, mean))
-        self.loaded.muon(self.handle, *flat, momentum, keep, rate)
+        self.loaded.muon(self.handle, *flat, momentum, float(keep), float(rate))
