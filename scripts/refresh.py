@@ -3,9 +3,10 @@
 python scripts/refresh.py [NOTEBOOK ...]
 """
 
+import base64
+import io
 import os
 import re
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,6 +15,7 @@ import nbformat
 import numpy as np
 from matplotlib import image
 from nbclient import NotebookClient
+from PIL import Image
 
 from taskcg.base.files import outputs_folder
 from taskcg.notebook.execute import OwnKernel, find_notebooks
@@ -38,10 +40,18 @@ def differs(new: Path, old: Path) -> bool:
         return True
     if new.suffix != ".png":
         return new.read_bytes().splitlines() != old.read_bytes().splitlines()
-    before, after = image.imread(old), image.imread(new)
+    before, after = (image.imread(path)[..., :3] for path in (old, new))
     return (
         before.shape != after.shape or (np.abs(before - after).max(-1) > 0.1).sum() > STRAY_PIXELS
     )
+
+
+def compact(png: bytes) -> bytes:
+    """In the 256 colours that stray least from its own, a picture takes under half of the room."""
+    picture = Image.open(io.BytesIO(png)).convert("RGB")
+    picture = picture.quantize(method=Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE)
+    picture.save(smaller := io.BytesIO(), "png", optimize=True)
+    return smaller.getvalue()
 
 
 def refresh(path: Path) -> None:
@@ -51,15 +61,17 @@ def refresh(path: Path) -> None:
     notebook.metadata.language_info = {"name": "python"}
     for cell in notebook.cells:
         for output in cell.get("outputs", []):
-            # A widget lives only as long as its kernel, and a saved one shows an error.
-            output.get("data", {}).pop(WIDGET, None)
+            data = output.get("data", {})
+            data.pop(WIDGET, None)  # it lives only as long as its kernel, and then shows an error
+            if png := data.get("image/png"):
+                data["image/png"] = base64.b64encode(compact(base64.b64decode(png))).decode()
             printed += output.get("text", "")
             if output.get("name") == "stderr" or "Estimate:" in output.get("text", ""):
                 print(f"{path.stem} trained or warned, so refresh it again:\n{output.text}")
     nbformat.write(notebook, path)
     for new, old in copies(printed, outputs_folder()).items():
         if differs(new, old):
-            shutil.copyfile(new, old)
+            old.write_bytes(compact(new.read_bytes()) if new.suffix == ".png" else new.read_bytes())
             print(f"Published {old.name}, which is new or has changed: look at it.")
     print(f"Refreshed {path.stem}", flush=True)
 

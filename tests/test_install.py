@@ -20,9 +20,10 @@ def installed(tmp_path_factory):
     subprocess.run(
         [*pip, "wheel", *offline, "--no-build-isolation", "-w", folder, ROOT], check=True
     )
+    [wheel] = folder.glob("*.whl")
+    assert wheel.stat().st_size < 30e6
     subprocess.run(
-        [*pip, "install", *offline, "--no-compile", "-t", folder / "site", *folder.glob("*.whl")],
-        check=True,
+        [*pip, "install", *offline, "--no-compile", "-t", folder / "site", wheel], check=True
     )
 
     def run(*arguments, cwd):

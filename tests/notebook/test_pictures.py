@@ -6,7 +6,7 @@ import nbformat
 import pytest
 from helpers import NOTEBOOKS, ROOT, pictures
 from matplotlib import pyplot as plt
-from refresh import differs
+from refresh import compact, differs
 
 from taskcg import plots
 
@@ -26,3 +26,13 @@ def test_a_picture_differs_by_one_more_marker_and_not_by_its_bytes(tmp_path):
     figure.axes[2].plot(0, 5, "x", color="#CC79A7", mew=2)
     figure.savefig(tmp_path / "other.png", dpi=130)
     assert [differs(tmp_path / f"{name}.png", published) for name in ("same", "other")] == [0, 1]
+
+
+def test_a_published_picture_is_smaller_and_keeps_its_colours(tmp_path):
+    figure, [[axes]] = plots.subplots(1, 1, (4, 3))
+    figure.colorbar(axes.imshow([range(256)], cmap="Oranges", aspect="auto"))
+    axes.plot(9, 0, "x", color="#0072B2")  # too few pixels to count, if colours went by number
+    figure.savefig(drawn := tmp_path / "drawn.png")
+    (published := tmp_path / "published.png").write_bytes(compact(drawn.read_bytes()))
+    assert published.stat().st_size < 0.6 * drawn.stat().st_size
+    assert abs(plt.imread(published) - plt.imread(drawn))[..., :3].max() < 0.05
