@@ -9,6 +9,7 @@ fixed here, in advance, so that none is added until a verdict flips.
 import argparse
 from collections.abc import Iterable
 from itertools import chain, compress, product
+from math import perm
 from typing import Any
 
 import taskcg
@@ -115,14 +116,12 @@ def variant(benchmark: str, split: Split, **changes: float) -> list[Run]:
 
 
 def what_it_takes() -> list[Run]:
-    """Those models without the order of lengths, the middle lengths, or some of their layers."""
+    """Those models without the order of lengths, or without the middle lengths."""
     runs = variant("uniform", MixedK(k=4), stages=0)
     for run in variant("uniform", MixedK(k=4)):
         train, test = run.tasks()
         ends = Custom(train=[task for task in train if task.count("id") in (0, 3)], test=test)
         runs.append(altered(run, split=ends, changes=alike(run, "stages", "curriculum")))
-    for layers in (2, 3, 4):
-        runs += variant("uniform", MixedK(k=4), layers=layers)
     return runs
 
 
@@ -141,12 +140,14 @@ def on_diverse() -> list[Run]:
 
 
 def how_many() -> list[Run]:
-    """How many layers the longest tasks take, and how many training tasks."""
-    runs = variant("uniform", MixedK(k=6), layers=3) + variant("uniform", MixedK(k=6), layers=5)
+    """How many layers each length takes, and how many training tasks."""
+    runs = []
+    for k, layers in product((4, 6, 5), (2, 3, 4, 5)):
+        runs += variant("uniform", MixedK(k=k), layers=layers)
     # One k for every number of modules, so that a count of tasks can be told from their share.
-    counts = {6: [48, 96], 12: [96, 192, 384, 768], 24: [192, 384, 768, 1536]}
-    for modules, ns in counts.items():
-        runs += chain(*(variant(f"uniform.{modules}", MixedK(k=3, n=n)) for n in ns))
+    for modules, n in product((6, 12, 24), (48, 96, 192, 384, 768, 1536, 3072)):
+        if n < perm(modules, 3):
+            runs += variant(f"uniform.{modules}", MixedK(k=3, n=n))
     return runs
 
 
