@@ -48,8 +48,8 @@ def muon(
     grads: Tensor,
     mean: Tensor,
     momentum: float,
-    keep: Tensor,
-    rate: Tensor,
+    keep: float,
+    rate: float,
 ) -> None:
     """Muon's step on the attention and MLP matrices, which are flat and in the order of ORDER."""
     width, third = shape.width, 4 * shape.layers * shape.width**2
@@ -62,7 +62,7 @@ def muon(
     # An update grows by the square root of outputs / inputs where that is above 1.
     updates = [(square, 1), (up.mT, 2), (down, 1)]
     for part, (update, scale) in zip(weights.split(third), updates, strict=True):
-        part.addcmul_(update.flatten(), rate, value=-scale)
+        part.sub_(update.flatten(), alpha=rate * scale)
 
 
 def rate_factor(recipe: Recipe, step: int) -> float:
@@ -94,29 +94,21 @@ class Optimiser:
         for name, tensor in memory.items():
             self.memory[name].copy_(tensor)
 
-    def next_rates(self) -> Tensor:
-        """The numbers that change from step to step: three for AdamW, and then two for Muon."""
-        self.steps += 1
-        factor, decay = rate_factor(self.recipe, self.steps), self.recipe.weight_decay
-        adamw, muon = factor * self.recipe.adamw_rate, factor * self.recipe.muon_rate
-        # Both of AdamW's averages start at zero, and dividing by 1 - beta^steps undoes that.
-        filled, rate = 1 - 0.95**self.steps, adamw / (1 - 0.9**self.steps)
-        return torch.tensor([filled, 1 - adamw * decay, rate, 1 - muon * decay, muon])
-
-    def step(self, grads: Tensor, rates: Tensor) -> None:
+    def step(self, grads: Tensor) -> None:
         """Clip the gradient to length 1, and update the weights."""
-        end = self.muon_end
+        self.steps += 1
+        factor, end = rate_factor(self.recipe, self.steps), self.muon_end
         grads /= torch.linalg.vector_norm(grads).add(1e-6).clamp(min=1)
-        self.adamw(self.weights[end:], grads[end:], *rates[:3])
+        self.adamw(self.weights[end:], grads[end:], factor * self.recipe.adamw_rate)
         if end:
+            rate = factor * self.recipe.muon_rate
             parts = (flat[:end] for flat in (self.weights, grads, self.mean))
-            self.muon(*parts, self.recipe.momentum, *rates[3:])
+            self.muon(*parts, self.recipe.momentum, 1 - rate * self.recipe.weight_decay, rate)
 
-    def adamw(
-        self, weights: Tensor, grads: Tensor, filled: Tensor, keep: Tensor, rate: Tensor
-    ) -> None:
+    def adamw(self, weights: Tensor, grads: Tensor, rate: float) -> None:
         mean = self.mean[self.muon_end :].lerp_(grads, 1 - 0.9)
         self.square.mul_(0.95).addcmul_(grads, grads, value=1 - 0.95)
-        spread = (self.square / filled).sqrt_().add_(1e-8)
-        weights[: -self.norms] *= keep
-        weights.addcdiv_(rate * mean, spread, value=-1)
+        # Both averages start at zero, and dividing by 1 - beta^steps undoes that.
+        spread = (self.square / (1 - 0.95**self.steps)).sqrt_().add_(1e-8)
+        weights[: -self.norms] *= 1 - rate * self.recipe.weight_decay
+        weights.addcdiv_(mean, spread, value=-rate / (1 - 0.9**self.steps))

@@ -9,7 +9,6 @@ from torch import Tensor
 from taskcg.model import Transformer
 from taskcg.runs.recipes import Recipe
 from taskcg.training import kernel
-from taskcg.training.graphs import Replayer
 from taskcg.training.losses import Loss
 from taskcg.training.optimiser import Optimiser, flatten, muon
 
@@ -54,17 +53,10 @@ class Trainer:
             self.backward = partial(autograd, model, dtype, loss)
             matrix_step = partial(muon, model.shape, dtype)
         self.optimiser = Optimiser(model.shape, weights, recipe, matrix_step)
-        self.replayer = Replayer(weights.device) if weights.is_cuda else None
 
     def step(self, batch: Tensor) -> Tensor:
         """Learn from a batch [B, T + 1], and return its loss."""
-        rates = self.optimiser.next_rates()
-        if self.replayer:
-            return self.replayer(self.learn, batch, rates)
-        return self.learn(batch, rates)
-
-    def learn(self, batch: Tensor, rates: Tensor) -> Tensor:
         self.grads.zero_()
-        loss = self.backward(batch)
-        self.optimiser.step(self.grads, rates)
+        loss = self.backward(batch.to(self.grads.device))
+        self.optimiser.step(self.grads)
         return loss

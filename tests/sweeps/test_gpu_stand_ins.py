@@ -1,4 +1,4 @@
-"""Old, full and several cards, shown with stand-ins. test_on_a_gpu.py needs a real one."""
+"""What a GPU would meet, shown with stand-ins. None of this has run on a card."""
 
 import pytest
 import torch
@@ -75,7 +75,7 @@ def test_a_step_leaves_no_tensor_on_the_cpu(positions, loss):
     run = tiny(positions=positions)
     trainer = Trainer(Transformer(run.shape).to("meta"), run.recipe, Loss.named(loss, run.prompts))
     batch = run.prompts.example(("f1", "f2"), "planet")[None]
-    assert trainer.learn(batch.to("meta"), trainer.optimiser.next_rates().to("meta")).is_meta
+    assert trainer.step(batch).is_meta and trainer.engine == "autograd, float32"
 
 
 @pytest.mark.parametrize("full", [{0}, {0, 1}])

@@ -157,9 +157,9 @@ class Kernel:
         grads: Tensor,
         mean: Tensor,
         momentum: float,
-        keep: Tensor,
-        rate: Tensor,
+        keep: float,
+        rate: float,
     ) -> None:
         """Does what `optimiser.muon` does, for the flat tensors of this model."""
         flat = (tensor.data_ptr() for tensor in (weights, grads, mean))
-        self.loaded.muon(self.handle, *flat, momentum, float(keep), float(rate))
+        self.loaded.muon(self.handle, *flat, momentum, keep, rate)
