@@ -84,11 +84,14 @@ def test_every_kind_of_run_of_format_1_opens_whole_and_is_found_again(path, tmp_
         assert taskcg.load_model(run, folder).norm.weight.equal(weights.norm.weight)
 
 
-def test_the_committed_runs_are_current_and_fitted_and_all_in_the_summary():
+def test_the_committed_runs_are_current_and_in_the_summary_and_all_but_one_fitted():
     committed = [r for r in Store(ROOT / "outputs").records() if r.run["profile"] != "tiny"]
     summary = pd.read_csv(ROOT / "outputs" / "summary.csv")
     assert sorted(record.key for record in committed) == sorted(set(summary.run))
-    assert [r.name for r in committed if r.underfit or not is_current(r)] == []
+    assert [r.name for r in committed if not is_current(r)] == []
+    # 14_composing takes layers away on purpose, and shows that this model is left with too few.
+    underfit = summary[summary.underfit][["split", "k", "layers", "seed"]]
+    assert underfit.to_numpy().tolist() == [["mixed_k", 6, 2, 2]]
 
 
 def test_every_committed_run_of_a_built_in_benchmark_keeps_its_key():
