@@ -30,6 +30,11 @@ def interval(runs):
     return f"{scores.mean():.2f} ({low:.2f} to {min(high, 1):.2f}"
 
 
+def lead(runs, column, larger, smaller):
+    scores = runs.pivot_table("full", "seed", column)
+    return interval((scores[larger] - scores[smaller]).rename("full").reset_index())
+
+
 def record(split, style, positions, **settings):
     run = Run(benchmark="uniform", split=split, style=style, positions=positions, **settings)
     return run, taskcg.load_record(run, ROOT / "outputs")
@@ -67,6 +72,19 @@ def test_three_twins(page):
     scores = [stored.rows()[0]["full"] for stored in records]
     assert f"end at {min(scores):.2f} to {max(scores):.2f}" in page
     assert all(np.diff([point.test for point in r.curve[-3:]]).min() > 0 for r in records)
+    runs = SUMMARY.query("split == 'equivalents' and n == 3 and seed < 3")
+    longer = runs.full[runs.experiment == "longer"]
+    ends = f"they end at {longer.min():.2f} to {longer.max():.2f}"
+    assert f"{ends}, a gain of {lead(runs, 'experiment', 'longer', 'paper')})" in page
+
+
+def test_starting_weights(page):
+    ten = "split == 'random' and n == 10 and style == 'steps' and positions == 'relative'"
+    runs = SUMMARY.query(f"benchmark == 'uniform' and {ten} and seed < 20")
+    counts = runs.groupby("experiment").full.agg(lambda full: f"{sum(full >= 0.9)} of {len(full)}")
+    assert f"relative positions, {counts['paper']} models reach 0.9" in page
+    loss = lead(runs, "experiment", "paper", "smaller")
+    assert f"smaller weights {counts['smaller']} do, a loss of {loss})" in page
 
 
 def test_other_lengths(page):
@@ -106,6 +124,4 @@ def test_coverage(page):
 def test_shifts(page):
     for dial, words in [("positions", "shifted positions cost"), ("pairs", "shifted pairs")]:
         runs = UNIFORM.query(f"split == 'shifted_{dial}' and seed < 3")
-        scores = runs.pivot_table("full", "seed", "alpha")
-        falls = (scores[0] - scores[1]).rename("full").reset_index()
-        assert f"{words} {interval(falls)}" in page
+        assert f"{words} {lead(runs, 'alpha', 0, 1)}" in page
