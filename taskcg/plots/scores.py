@@ -26,9 +26,7 @@ from taskcg.plots.style import (
     subplots,
     words,
 )
-from taskcg.runs.records import POINT, SETTINGS, Record
-
-DECIDING = [*POINT, "behaviour", "profile", *SETTINGS.values()]  # with the seed, these make a run
+from taskcg.runs.records import DECIDING, Record
 
 
 def at_own_k(results: pd.DataFrame, axes: Sequence[str | None]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taskcg.model import SCHEMES
-from taskcg.runs.records import POINT
+from taskcg.runs.records import DECIDING
 
 COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
 LINES = dict(zip(SCHEMES, cycle(["-", "--", ":", "-."])))
@@ -105,7 +105,7 @@ def panels(
 def entitle(figure: Any, title: str, results: pd.DataFrame) -> None:
     """Give the title, the profile, and the fewest and the most seeds behind a point."""
     if len(results):
-        setting = results.columns.intersection(POINT).tolist()
+        setting = results.columns.intersection(DECIDING).tolist()
         seeds = results.groupby(setting, dropna=False, observed=True).seed.nunique()
         span = " to ".join(map(str, sorted({seeds.min(), seeds.max()})))
         noun = "seed" if span == "1" else "seeds"

@@ -181,6 +181,7 @@ COLUMNS = [
 POINT = ["benchmark", "style", "positions", "split", "k", "slots", *DIALS]
 # The column for each setting of a recipe. Two of their names are taken.
 SETTINGS = {name: f"recipe_{name}" if name in COLUMNS else name for name in Recipe.model_fields}
+DECIDING = [*POINT, "behaviour", "profile", *SETTINGS.values()]  # with the seed, these make a run
 
 
 def table(records: Sequence[Record]) -> pd.DataFrame:

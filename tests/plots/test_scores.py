@@ -29,6 +29,14 @@ def test_underfit_runs_are_hollow_and_stay_out_of_the_mean():
     plt.close(figure)
 
 
+@pytest.mark.parametrize("setting", [{"recipe_steps": 8000}, {"layers": 4}, {"behaviour": "other"}])
+def test_the_title_counts_the_seeds_of_each_recipe_apart(setting):
+    usual = RESULTS[:3].assign(recipe_steps=4000, layers=3, behaviour="same")
+    figure = plots.accuracy(pd.concat([usual, usual[:1].assign(**setting)]), x=min(setting))
+    assert figure.get_suptitle() == "fast profile, 1 to 3 seeds"
+    plt.close(figure)
+
+
 def test_the_table_holds_what_the_figure_draws():
     table = plots.means(RESULTS, ["style"], across="k")
     assert list(table.loc["direct"]) == pytest.approx([0.3, float("nan")], nan_ok=True)
