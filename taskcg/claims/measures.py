@@ -112,7 +112,8 @@ def correlation(runs: DataFrame, dial: str, method: Any) -> Estimate:
     values = scores.index.to_series()
     own = scores.dropna(axis=1).corrwith(values, method=method)
     errors = (own - own.mean()) / np.sqrt(len(own) * (len(own) - 1))
-    return t_interval(scores.mean(axis=1).corr(values, method, min_periods=3), runs, errors)
+    of_means = scores.mean(axis=1).corr(values, method, min_periods=3)
+    return Estimate(t_interval(of_means, runs, errors).interval.clip(-1, 1), runs)
 
 
 def tasks_of(record: Record) -> DataFrame:

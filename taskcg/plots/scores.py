@@ -124,7 +124,8 @@ def accuracy(
     ticks, labels = ticks_of(results[x])
     places, models = spacing(ticks, to_scale), models_in(results)
     place = results[x].astype(object).map(dict(zip(ticks, places, strict=True))).astype(float)
-    names = {"title": title, "xlabel": xlabel or words(x), "ylabel": words(y)}
+    xlabel = words(x) if xlabel is None else xlabel
+    names = {"title": title, "xlabel": xlabel, "ylabel": words(y)}
     figure, cells = panels(results.assign(place=place), rows, columns, **names)
     for axes, cell in cells:
         for number, (style, positions) in enumerate(models):
@@ -188,7 +189,8 @@ def right_answers(
     }
     results = at_own_k(results, [x, rows, columns])
     title += check_alike(results, [x, rows, columns], over)
-    names = {"title": title, "xlabel": xlabel or words(x), "ylabel": "share of examples"}
+    xlabel = words(x) if xlabel is None else xlabel
+    names = {"title": title, "xlabel": xlabel, "ylabel": "share of examples"}
     figure, cells = panels(results, rows, columns, **names)
     ticks, labels = ticks_of(results[x])
     for axes, cell in cells:

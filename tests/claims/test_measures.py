@@ -71,6 +71,19 @@ def test_the_rank_correlation_is_spearmans():
     assert np.isnan(measures.correlation(runs[:2], "shared", "spearman").interval[0])
 
 
+def test_a_correlations_interval_ends_at_one():
+    seeds = [[0, 0.5, 1], [0, 0.5, 1], [0, 0.8, 1]]
+    runs = pd.DataFrame(
+        {"full": np.ravel(seeds), "seed": np.repeat(range(3), 3), "n": [0, 1, 2] * 3}
+    )
+    own = [stats.pearsonr([0, 1, 2], scores).statistic for scores in seeds]
+    of_means = stats.pearsonr([0, 1, 2], np.mean(seeds, axis=0)).statistic
+    margin = stats.t.ppf(0.975, 2) * stats.sem(own)
+    assert of_means + margin > 1
+    found = measures.correlation(runs.assign(setting=runs.n), "n", "pearson")
+    assert found.interval == pytest.approx([of_means, of_means - margin, 1])
+
+
 def test_the_levels_of_sharing_rank_as_the_measured_shares_do():
     splits = [taskcg.SharedGroups(shared=level) for level in (0, 0.2, 0.5, 0.6, 0.7, 1)]
     for seed in range(5):

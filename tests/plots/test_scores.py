@@ -37,6 +37,14 @@ def test_the_title_counts_the_seeds_of_each_recipe_apart(setting):
     plt.close(figure)
 
 
+@pytest.mark.parametrize("draw", [plots.accuracy, plots.right_answers])
+@pytest.mark.parametrize("label", ["", "length"])
+def test_a_label_is_drawn_as_given(draw, label):
+    figure = draw(RESULTS.assign(erased=0.0, shortcut=0.0), "k", None, None, xlabel=label)
+    assert figure.get_supxlabel() + figure.axes[0].get_xlabel() == label
+    plt.close(figure)
+
+
 def test_the_table_holds_what_the_figure_draws():
     table = plots.means(RESULTS, ["style"], across="k")
     assert list(table.loc["direct"]) == pytest.approx([0.3, float("nan")], nan_ok=True)
