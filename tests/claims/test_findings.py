@@ -54,14 +54,18 @@ def test_the_stall(page):
     ours, theirs = (interval(own) for _, own in runs.groupby("split"))
     assert f"{ours}) on our split and {theirs}) on the authors'" in page
     split = taskcg.SharedClasses(n=144, as_published=True)
-    stored = record(split, "direct", "absolute", profile="paper")[1]
-    tasks = stored.by_task()
-    first = tasks.task.str[0] == "id"
-    held_out, failed = first & (tasks.task.str[1] == "f6"), tasks.full == 0
-    assert f"own recipe scores {stored.rows()[0]['full']:.2f}" in page
-    assert f"{failed.sum()} tasks outright, and {(failed & held_out).sum()} of them" in page
-    others, rest = tasks.full[first & ~held_out].mean(), tasks.full[~first].mean()
-    assert f"first score {others:.2f}, and the rest {rest:.2f}" in page
+    stored = [record(split, "direct", "absolute", profile="paper", seed=s)[1] for s in range(3)]
+    scores = pd.DataFrame({"seed": range(3), "full": [r.rows()[0]["full"] for r in stored]})
+    assert f"those seeds score {interval(scores)})" in page
+    tasks = pd.concat(r.by_task().assign(seed=seed) for seed, r in enumerate(stored))
+    tasks = tasks.assign(first=tasks.task.str[0], second=tasks.task.str[1])
+    failed = tasks.query("full == 0")
+    assert f"fail {len(failed)} tasks outright, and all of them start with `id`" in page
+    assert set(failed["first"]) == {"id"}
+    assert f"But {sum(failed.second == 'f6')} start `id f6`" in page
+    others = tasks.query("first != 'f6' and not (first == 'id' and second == 'f6')")
+    others = others.assign(start=np.where(others["first"] == "id", "id", "other"))
+    assert f"first score {lead(others, 'start', 'other', 'id')}) below" in page
     train = taskcg.SharedClasses(n=0, as_published=True).tasks(taskcg.benchmark("uniform"))[0]
     assert ("id", "f6") not in {task[:2] for task in train}
 
