@@ -50,13 +50,13 @@ def by_coverage(splits, seeds):
 
 
 def test_the_stall(page):
-    runs = UNIFORM.query("n == 144 and positions == 'absolute' and profile == 'fast' and seed < 3")
-    ours, theirs = (interval(own) for _, own in runs.groupby("split"))
+    runs = UNIFORM.query("n == 144 and positions == 'absolute' and seed < 3")
+    ours, theirs = (interval(own) for _, own in runs.query("profile == 'fast'").groupby("split"))
     assert f"{ours}) on our split and {theirs}) on the authors'" in page
+    scores = runs.query("profile == 'paper' and split == 'shared_classes_as_published'")
+    assert f"those seeds score {interval(scores)})" in page
     split = taskcg.SharedClasses(n=144, as_published=True)
     stored = [record(split, "direct", "absolute", profile="paper", seed=s)[1] for s in range(3)]
-    scores = pd.DataFrame({"seed": range(3), "full": [r.rows()[0]["full"] for r in stored]})
-    assert f"those seeds score {interval(scores)})" in page
     tasks = pd.concat(r.by_task().assign(seed=seed) for seed, r in enumerate(stored))
     tasks = tasks.assign(first=tasks.task.str[0], second=tasks.task.str[1])
     failed = tasks.query("full == 0")
