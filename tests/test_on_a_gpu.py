@@ -48,6 +48,16 @@ def test_a_gpu_trains_as_a_cpu_does(positions, changes, monkeypatch):
     assert (moved - truly_moved).norm() < 0.01 * truly_moved.norm()
 
 
+@pytest.mark.parametrize("style", taskcg.STYLES)
+def test_replaying_changes_no_number(style, monkeypatch):
+    """In 16 bits and with Muon, as `fast` trains."""
+    run = tiny(benchmark="diverse", style=style, profile="fast", changes={"steps": 30})
+    losses, moved = trained(run, GPU)
+    monkeypatch.setattr("taskcg.training.trainer.replayed", lambda function: function)
+    true_losses, truly_moved = trained(run, GPU)
+    assert losses == true_losses and torch.equal(moved, truly_moved)
+
+
 def test_a_paused_run_ends_with_the_same_weights(tmp_path):
     run = tiny(profile="fast", changes={"steps": 60, "retries": 0})
     found, path = train(run, GPU, seconds=0), tmp_path / "state"

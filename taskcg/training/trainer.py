@@ -10,7 +10,8 @@ from taskcg.model import Transformer
 from taskcg.runs.recipes import Recipe
 from taskcg.training import kernel
 from taskcg.training.losses import Loss
-from taskcg.training.optimiser import Optimiser, flatten, muon
+from taskcg.training.optimiser import Optimiser, flatten, muon, orthogonalise
+from taskcg.training.replay import replayed
 
 
 def precision(recipe: Recipe, device: torch.device) -> torch.dtype:
@@ -50,13 +51,13 @@ class Trainer:
         else:
             dtype = precision(recipe, weights.device)
             self.engine = f"autograd, {str(dtype).removeprefix('torch.')}"
-            self.backward = partial(autograd, model, dtype, loss)
-            matrix_step = partial(muon, model.shape, dtype)
+            self.backward = replayed(partial(autograd, model, dtype, loss))
+            matrix_step = partial(muon, model.shape, replayed(partial(orthogonalise, dtype=dtype)))
         self.optimiser = Optimiser(model.shape, weights, recipe, matrix_step)
 
     def step(self, batch: Tensor) -> Tensor:
         """Learn from a batch [B, T + 1], and return its loss."""
         self.grads.zero_()
-        loss = self.backward(batch.to(self.grads.device))
+        loss = self.backward(batch.to(self.grads.device, non_blocking=True))
         self.optimiser.step(self.grads)
         return loss
