@@ -91,6 +91,13 @@ def rows(table: Tensor, count: int) -> Tensor:
     return table[:count] if count <= len(table) else F.pad(table, (0, 0, 0, 1))
 
 
+def looked_up(tokens: Tensor, table: Tensor) -> Tensor:
+    """The tokens' rows, as a product. On a GPU, a plain look-up's gradient varies between runs."""
+    chosen = tokens[..., None] == torch.arange(len(table), device=tokens.device)
+    with torch.autocast(tokens.device.type, enabled=False):
+        return chosen.to(table.dtype) @ table
+
+
 class Attention(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -152,7 +159,7 @@ class Transformer(nn.Module):
         start = caches[0].length if caches else 0
         if (end := start + tokens.shape[1]) > self.shape.context + 1:
             raise InputError(f"this model reads up to {self.shape.context + 1} tokens, not {end}")
-        x = self.tokens(tokens)
+        x = looked_up(tokens, self.tokens.weight) if tokens.is_cuda else self.tokens(tokens)
         if self.positions is not None:
             x = x + rows(self.positions, end)[start:]
         for layer, block in enumerate(self.blocks):

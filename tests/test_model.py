@@ -6,11 +6,20 @@ import pytest
 import torch
 from helpers import random_model, tiny
 
-from taskcg.model import SCHEMES, Cache, Transformer
+from taskcg.model import SCHEMES, Cache, Transformer, looked_up
 
 
 def tokens(*shape):
     return torch.randint(11, shape, generator=torch.Generator().manual_seed(0))
+
+
+def test_a_gpus_way_to_look_up_tokens_is_exact_even_in_mixed_precision():
+    embedding, batch = random_model("none").tokens, tokens(5, 9)
+    with torch.autocast("cpu", dtype=torch.bfloat16):
+        ours, true = looked_up(batch, embedding.weight), embedding(batch)
+    assert torch.equal(ours, true)
+    slopes = [torch.autograd.grad(x.sin().sum(), embedding.weight) for x in (ours, true)]
+    torch.testing.assert_close(*slopes)
 
 
 @pytest.mark.parametrize("positions", SCHEMES)

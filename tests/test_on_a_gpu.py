@@ -50,8 +50,9 @@ def test_a_gpu_trains_as_a_cpu_does(positions, changes, monkeypatch):
 
 @pytest.mark.parametrize("style", taskcg.STYLES)
 def test_replaying_changes_no_number(style, monkeypatch):
-    """In 16 bits and with Muon, as `fast` trains."""
-    run = tiny(benchmark="diverse", style=style, profile="fast", changes={"steps": 30})
+    """As `fast` trains, on long examples: only large batches show sums in no fixed order."""
+    settings = {"benchmark": "diverse", "split": "within_k:k=6", "profile": "fast"}
+    run = tiny(**settings, style=style, changes={"steps": 30})
     losses, moved = trained(run, GPU)
     monkeypatch.setattr("taskcg.training.trainer.replayed", lambda function: function)
     true_losses, truly_moved = trained(run, GPU)

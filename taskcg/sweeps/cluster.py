@@ -20,7 +20,7 @@ from taskcg.base.errors import InputError
 
 CONNECT_SECONDS = 4
 WORKER_BYTES = 1.5e9
-WORKERS_TO_A_CARD = 4  # a small model leaves a GPU idle between its operations
+WORKERS_TO_A_CARD = 4  # so that it trains while one of them makes data or scores
 # Dask's own settings make glibc return memory at once, and training then refetches it every step.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
 # Dask watches itself dozens of times a second, which takes a share of a small machine.

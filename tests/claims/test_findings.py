@@ -102,13 +102,13 @@ def test_other_lengths(page):
     chance = stats.fisher_exact([three, 20 - three]).pvalue
     assert "{} absolute and {} relative".format(*three) in page
     assert "(p = {:.1f} by Fisher's test), and {} and {} do".format(chance, *five) in page
-    runs = THOROUGH.query(f"{SIX} and seed < 3 and eval_k < 6").groupby("run").full
+    runs = THOROUGH.query(f"{SIX} and seed < 5 and eval_k < 6").groupby("run").full
     assert f"{sum(runs.min() >= 0.9)} of the {len(runs)} models" in page
-    assert f"The other scores {runs.max().min():.2f}" in page
+    assert f"The worst scores {runs.max().min():.2f}" in page
 
 
 def test_shortcuts_and_novel_answers(page):
-    runs = THOROUGH.query("split == 'systematic' and style == 'steps' and seed == 0")
+    runs = THOROUGH.query("split == 'systematic' and style == 'steps' and seed < 3")
     assert f"in {runs.erased.sum() / (runs.final - runs.full).sum():.0%} of such" in page
     every = pd.read_csv(ROOT / "outputs" / "summary.csv")
     runs = every.query("split == 'twin_free' and benchmark == 'diverse' and seed == 0")

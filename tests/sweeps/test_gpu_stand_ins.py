@@ -1,4 +1,4 @@
-"""What a GPU would meet, shown with stand-ins. None of this has run on a card."""
+"""Old, full and several cards, shown with stand-ins. test_on_a_gpu.py takes a real one."""
 
 import pytest
 import torch
