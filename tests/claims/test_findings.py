@@ -70,6 +70,15 @@ def test_the_stall(page):
     assert ("id", "f6") not in {task[:2] for task in train}
 
 
+def test_id_first_on_our_split(page):
+    split = taskcg.SharedClasses(n=144)
+    stored = [record(split, "direct", "absolute", profile="paper", seed=s)[1] for s in range(2)]
+    tasks = pd.concat(r.by_task() for r in stored)
+    first = tasks.full[tasks.task.str[0] == "id"]
+    assert tasks.full.min() > 0
+    assert f"no task outright, and score {first.mean():.2f} on the {len(first)} with `id`" in page
+
+
 def test_three_twins(page):
     split, cases = taskcg.Equivalents(n=3), product(POSITIONS, range(3))
     records = [record(split, "direct", positions, seed=seed)[1] for positions, seed in cases]
