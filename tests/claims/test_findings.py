@@ -136,5 +136,8 @@ def test_coverage(page):
 
 def test_shifts(page):
     for dial, words in [("positions", "shifted positions cost"), ("pairs", "shifted pairs")]:
-        runs = UNIFORM.query(f"split == 'shifted_{dial}' and seed < 3")
-        assert f"{words} {lead(runs, 'alpha', 0, 1)}" in page
+        runs = UNIFORM.query(f"split == 'shifted_{dial}' and seed < 5")
+        assert f"{words} {lead(runs, 'alpha', 0, 1)}".replace("-0.00", "0.00") in page
+    worst = UNIFORM.query("split == 'shifted_positions' and seed < 5").nsmallest(2, "full")
+    assert set(worst.positions) == {"relative"}
+    assert "two relative models that fall to {:.2f} and {:.2f}".format(*worst.full) in page
