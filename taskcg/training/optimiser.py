@@ -30,7 +30,7 @@ def flatten(model: Transformer) -> tuple[Tensor, Tensor]:
     return weights, grads
 
 
-def orthogonalise(x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+def orthogonalise(x: Tensor, dtype: torch.dtype) -> Tensor:
     """Push the singular values of wide matrices [N, rows, columns] towards 1 (Newton-Schulz)."""
     x = (x / torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype)
     for _ in range(5):
@@ -43,7 +43,7 @@ def orthogonalise(x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
 
 def muon(
     shape: Shape,
-    orthogonalise: Callable[[Tensor], Tensor],
+    orthogonal: Callable[[Tensor], Tensor],
     weights: Tensor,
     grads: Tensor,
     mean: Tensor,
@@ -55,9 +55,9 @@ def muon(
     width, third = shape.width, 4 * shape.layers * shape.width**2
     mean.lerp_(grads, 1 - momentum)
     square, up, down = grads.lerp(mean, momentum).split(third)  # Nesterov's look ahead
-    square = orthogonalise(square.reshape(-1, width, width))  # q, k, v and out, each alone
+    square = orthogonal(square.reshape(-1, width, width))  # q, k, v and out, each alone
     wide = torch.cat([up.reshape(-1, 4 * width, width).mT, down.reshape(-1, width, 4 * width)])
-    up, down = orthogonalise(wide).chunk(2)
+    up, down = orthogonal(wide).chunk(2)
     weights *= keep
     # An update grows by the square root of outputs / inputs where that is above 1.
     updates = [(square, 1), (up.mT, 2), (down, 1)]

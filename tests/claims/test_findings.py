@@ -27,7 +27,7 @@ def page():
 def interval(runs):
     scores = runs.groupby("seed").full.mean()
     low, high = stats.t.interval(0.95, len(scores) - 1, scores.mean(), scores.sem())
-    return f"{scores.mean():.2f} ({low:.2f} to {min(high, 1):.2f}"
+    return f"{scores.mean():z.2f} ({low:z.2f} to {min(high, 1):z.2f}"
 
 
 def lead(runs, column, larger, smaller):
@@ -137,7 +137,7 @@ def test_coverage(page):
 def test_shifts(page):
     for dial, words in [("positions", "shifted positions cost"), ("pairs", "shifted pairs")]:
         runs = UNIFORM.query(f"split == 'shifted_{dial}' and seed < 5")
-        assert f"{words} {lead(runs, 'alpha', 0, 1)}".replace("-0.00", "0.00") in page
+        assert f"{words} {lead(runs, 'alpha', 0, 1)}" in page
     worst = UNIFORM.query("split == 'shifted_positions' and seed < 5").nsmallest(2, "full")
     assert set(worst.positions) == {"relative"}
     assert "two relative models that fall to {:.2f} and {:.2f}".format(*worst.full) in page

@@ -107,7 +107,7 @@ def test_muons_step_is_pytorchs(library, width, low_rank):
         grads, mean = grads + 3, mean + 3
     found, expected = torch.stack([start, grads, mean]), torch.stack([start, grads, mean])
     kernel.Kernel(library, model, Loss()).muon(*found, 0.9, 0.99, 0.5)
-    muon(model.shape, orthogonalise, *expected, 0.9, 0.99, 0.5)
+    muon(model.shape, lambda x: orthogonalise(x, torch.float32), *expected, 0.9, 0.99, 0.5)
     error = (found[0] - expected[0]).norm() / (0.99 * start - expected[0]).norm()
     assert error < {"float32": 1e-3, "int16": 0.03, "bfloat16": 0.15}[library.operands().decode()]
     torch.testing.assert_close(found[1:], expected[1:])
