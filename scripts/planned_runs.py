@@ -18,6 +18,7 @@ from taskcg import (
     POSITIONS,
     STYLES,
     Custom,
+    Designed,
     Equivalents,
     MixedK,
     Random,
@@ -25,6 +26,7 @@ from taskcg import (
     SharedClasses,
     SharedGroups,
     Systematic,
+    TwinFree,
     WithinK,
 )
 from taskcg.claims.design import FIGURE_2, FIGURE_5, FIGURE_6, FIGURE_12, LEVELS, LOOSER, SHIFTS
@@ -151,6 +153,20 @@ def how_many() -> list[Run]:
     return runs
 
 
+def beyond(seeds: int) -> list[Run]:
+    """Direct models on diverse with less to copy, and with fewer tasks to learn from."""
+    splits: list[Split] = [WithinK(k=k) for k in (4, 6)]
+    splits += [TwinFree(k=k, threshold=t) for k in (4, 6) for t in (0.99, 0.7, 0.5)]
+    splits += [Random(n=n) for n in (10, 100, 300)]
+    return grid(DIVERSE, DIRECT, splits, seeds, profile="fast")
+
+
+def designs(seeds: int) -> list[Run]:
+    """A handful of tasks chosen for their coverage, beside as many random ones."""
+    splits = [kind(n=n) for kind in (Random, Designed) for n in (6, 12)]
+    return grid(UNIFORM, STEPS, splits, seeds, experiment="designed")
+
+
 def first() -> list[Run]:
     """Every point of every figure once, and more seeds where they are cheap or decide a claim."""
     deciding = [split for split in FIGURE_5 if split.n in (3, 4, 73, 144)]
@@ -190,6 +206,8 @@ def stages() -> dict[str, list[Run]]:
         "claims_15_16": grid(DIVERSE, STEPS, FEW, 5) + grid(DIVERSE, DIRECT, MANY, 5),
         "plateau": plateau(3, as_published=True) + plateau(2, as_published=False),
         "five_seeds": figures_5_and_6(5) + published(5),
+        "beyond": beyond(5),
+        "few_tasks": designs(5) + ten_tasks("wider", 5, width=120, heads=6),
     }
 
 
