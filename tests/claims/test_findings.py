@@ -1,4 +1,4 @@
-"""The numbers that 07_verdicts gives in prose, computed again from the runs that it names."""
+"""The numbers that the notebooks give in prose, computed again from the runs that it names."""
 
 from itertools import product
 
@@ -18,10 +18,14 @@ THOROUGH = SUMMARY.query("benchmark == 'diverse' and profile == 'thorough'")
 SIX = "split == 'within_k' and style == 'steps' and k == 6 and slots == 7"
 
 
+def text_of(name):
+    cells = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", 4).cells
+    return " ".join(" ".join(cell.source for cell in cells).split())
+
+
 @pytest.fixture(scope="module")
 def page():
-    cells = nbformat.read(ROOT / "notebooks" / "07_verdicts.ipynb", 4).cells
-    return " ".join(" ".join(cell.source for cell in cells).split())
+    return text_of("07_verdicts")
 
 
 def interval(runs):
@@ -50,11 +54,11 @@ def by_coverage(splits, seeds):
 
 
 def test_the_stall(page):
-    runs = UNIFORM.query("n == 144 and positions == 'absolute' and seed < 3")
+    runs = UNIFORM.query("n == 144 and positions == 'absolute' and seed < 5")
     ours, theirs = (interval(own) for _, own in runs.query("profile == 'fast'").groupby("split"))
     assert f"{ours}) on our split and {theirs}) on the authors'" in page
     scores = runs.query("profile == 'paper' and split == 'shared_classes_as_published'")
-    assert f"those seeds score {interval(scores)})" in page
+    assert f"seeds 0 to 2 score {interval(scores)})" in page
     split = taskcg.SharedClasses(n=144, as_published=True)
     stored = [record(split, "direct", "absolute", profile="paper", seed=s)[1] for s in range(3)]
     tasks = pd.concat(r.by_task().assign(seed=seed) for seed, r in enumerate(stored))
@@ -117,7 +121,7 @@ def test_other_lengths(page):
 
 
 def test_shortcuts_and_novel_answers(page):
-    runs = THOROUGH.query("split == 'systematic' and style == 'steps' and seed < 3")
+    runs = THOROUGH.query("split == 'systematic' and style == 'steps' and seed < 5")
     assert f"in {runs.erased.sum() / (runs.final - runs.full).sum():.0%} of such" in page
     every = pd.read_csv(ROOT / "outputs" / "summary.csv")
     runs = every.query("split == 'twin_free' and benchmark == 'diverse' and seed == 0")
@@ -132,6 +136,12 @@ def test_coverage(page):
     assert f"score only {interval(runs[runs.covered])}" in page
     six = SUMMARY.query("split == 'designed' and n == 6 and seed < 3")
     assert f"seeds 0 to 2 at {six.full.max():.2f}" in page
+
+
+def test_positions_on_a_hundred_systematic_tasks():
+    runs = THOROUGH.query("split == 'systematic' and style == 'direct' and n == 100 and seed < 5")
+    gap = lead(runs, "positions", "absolute", "relative").replace("(", "(95% interval: ")
+    assert f"Absolute leads there by {gap}" in text_of("05_coverage")
 
 
 def test_shifts(page):

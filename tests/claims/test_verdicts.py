@@ -68,9 +68,9 @@ def test_runs_of_other_experiments_enter_no_cell(monkeypatch, other, counts):
     assert verdicts.verdicts()[1].tasks.any() == counts
 
 
-def test_the_plan_gives_every_cell_three_seeds():
+def test_the_plan_gives_every_cell_five_seeds():
     plan = runpy.run_path(str(ROOT / "scripts" / "planned_runs.py"))["stages"]()
-    runs = [run for stage in ("first", "figures_5_6", "published") for run in plan[stage]]
+    runs = [run for stage in ("figures_2_3", "five_seeds") for run in plan[stage]]
     rows = pd.DataFrame(
         dict(run) | dict(run.split, split=run.split.name)
         for run in runs
@@ -82,7 +82,7 @@ def test_the_plan_gives_every_cell_three_seeds():
             wanted = settings().query(f"({claim.where}) and ({part.where})")
             for name, values in part.each.items():
                 wanted = wanted[wanted[name].isin(values)]
-            assert wanted.merge(seeds, "left").seed.fillna(0).min() >= 3, part.label
+            assert wanted.merge(seeds, "left").seed.fillna(0).min() >= 5, part.label
 
 
 def test_a_folder_without_runs_is_refused_and_not_made(tmp_path):
