@@ -144,6 +144,13 @@ def test_positions_on_a_hundred_systematic_tasks():
     assert f"Absolute leads there by {gap}" in text_of("05_coverage")
 
 
+def test_shared_groups():
+    runs = THOROUGH.query("split == 'shared_groups' and threshold == 0.01 and seed < 5")
+    shared = interval(runs.query("shared == 1"))
+    assert shared.replace("(", "with all (95% interval: ") in text_of("10_degrees_of_shift")
+    assert f"to {shared}; 5 seeds)" in (ROOT / "README.md").read_text()
+
+
 def test_shifts(page):
     for dial, words in [("positions", "shifted positions cost"), ("pairs", "shifted pairs")]:
         runs = UNIFORM.query(f"split == 'shifted_{dial}' and seed < 5")
