@@ -120,12 +120,22 @@ def test_other_lengths(page):
     assert f"The worst scores {runs.max().min():.2f}" in page
 
 
-def test_shortcuts_and_novel_answers(page):
+def test_shortcuts(page):
     runs = THOROUGH.query("split == 'systematic' and style == 'steps' and seed < 5")
     assert f"in {runs.erased.sum() / (runs.final - runs.full).sum():.0%} of such" in page
+
+
+def test_novel_answers(page):
     every = pd.read_csv(ROOT / "outputs" / "summary.csv")
-    runs = every.query("split == 'twin_free' and benchmark == 'diverse' and seed == 0")
-    assert f"{len(runs)} models get {runs.novel.min():.0%} to {runs.novel.max():.0%}" in page
+    direct = every.query("benchmark == 'diverse' and profile == 'fast' and style == 'direct'")
+    novel = direct.query("seed < 5").eval("full = novel")
+    runs = novel.query("split == 'twin_free'")
+    hardest = min(interval(own) for _, own in runs.groupby(["k", "threshold"]))
+    assert f"they get {interval(runs)}) of the answers" in page
+    assert f"{hardest}) on the hardest" in page
+    for n in (100, 300):
+        few = novel.query(f"split == 'random' and n == {n}")
+        assert f"they get {interval(few)})" in text_of("09_beyond")
 
 
 def test_coverage(page):
