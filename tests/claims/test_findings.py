@@ -144,8 +144,8 @@ def test_coverage(page):
     assert f"{covered}) on covered test tasks and {others}) on the others" in page
     runs = pd.concat(by_coverage([taskcg.Random(n=10)], 20))
     assert f"score only {interval(runs[runs.covered])}" in page
-    six = SUMMARY.query("split == 'designed' and n == 6 and seed < 3")
-    assert f"seeds 0 to 2 at {six.full.max():.2f}" in page
+    six = SUMMARY.query("split == 'designed' and n == 6 and seed < 5")
+    assert f"seeds 0 to 4 at {six.full.max():.2f} or less" in page
 
 
 def test_positions_on_a_hundred_systematic_tasks():
