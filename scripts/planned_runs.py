@@ -208,7 +208,7 @@ def stages() -> dict[str, list[Run]]:
         "five_seeds": figures_5_and_6(5) + published(5),
         "beyond": beyond(5),
         "few_tasks": designs(5) + ten_tasks("wider", 5, width=120, heads=6),
-        "longer": longer([3, 2], 5),
+        "longer": longer([2, 3, 4], 5),
     }
 
 
