@@ -84,12 +84,12 @@ def test_id_first_on_our_split(page):
 
 
 def test_three_twins(page):
-    split, cases = taskcg.Equivalents(n=3), product(POSITIONS, range(3))
+    split, cases = taskcg.Equivalents(n=3), product(POSITIONS, range(5))
     records = [record(split, "direct", positions, seed=seed)[1] for positions, seed in cases]
     scores = [stored.rows()[0]["full"] for stored in records]
     assert f"end at {min(scores):.2f} to {max(scores):.2f}" in page
     assert all(np.diff([point.test for point in r.curve[-3:]]).min() > 0 for r in records)
-    runs = SUMMARY.query("split == 'equivalents' and n == 3 and seed < 3")
+    runs = SUMMARY.query("split == 'equivalents' and n == 3 and seed < 5")
     longer = runs.full[runs.experiment == "longer"]
     ends = f"they end at {longer.min():.2f} to {longer.max():.2f}"
     assert f"{ends}, a gain of {lead(runs, 'experiment', 'longer', 'paper')})" in page
