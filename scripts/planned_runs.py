@@ -90,6 +90,11 @@ def ten_tasks(experiment: str, seeds: int, **changes: float) -> list[Run]:
     return grid(UNIFORM, STEPS, [Random(n=10)], seeds, experiment=experiment, changes=changes)
 
 
+def wider(seeds: int) -> list[Run]:
+    """Those models at the paper's width."""
+    return ten_tasks("wider", seeds, width=120, heads=6)
+
+
 def plateau(seeds: int, as_published: bool) -> list[Run]:
     split = SharedClasses(n=144, as_published=as_published)
     return grid(UNIFORM, DIRECT, [split], seeds, ABSOLUTE, profile="paper")
@@ -184,7 +189,7 @@ def first() -> list[Run]:
         *grid(UNIFORM, STEPS, [*FIGURE_2, *FIGURE_6], 5),
         *grid(UNIFORM, STEPS, [WithinK(k=3, slots=7), WithinK(k=6, slots=7), *FEW], 20),
         *longer([2, 4], 1),
-        *ten_tasks("wider", 3, width=120, heads=6),
+        *wider(3),
     ]
 
 
@@ -207,7 +212,7 @@ def stages() -> dict[str, list[Run]]:
         "plateau": plateau(3, as_published=True) + plateau(2, as_published=False),
         "five_seeds": figures_5_and_6(5) + published(5),
         "beyond": beyond(5),
-        "few_tasks": designs(5) + ten_tasks("wider", 5, width=120, heads=6),
+        "few_tasks": designs(5) + wider(5),
         "longer": longer([2, 3, 4], 5),
     }
 

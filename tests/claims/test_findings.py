@@ -1,4 +1,4 @@
-"""The numbers that the notebooks give in prose, computed again from the runs that it names."""
+"""The numbers that the notebooks give in prose, computed again from the runs that they name."""
 
 from itertools import product
 
