@@ -20,6 +20,9 @@ from taskcg import (
     Custom,
     Designed,
     Equivalents,
+    HeldOutPairs,
+    HeldOutPrefixes,
+    Longer,
     MixedK,
     Random,
     Run,
@@ -193,6 +196,85 @@ def first() -> list[Run]:
     ]
 
 
+def one_length(
+    modules: int, split: Split, seeds: int, positions: Iterable[str] = ABSOLUTE, **changes: int
+) -> list[Run]:
+    """Three-layer direct models on the paper's kind of split: one length, no id and no twins."""
+    recipe = {"steps": 8000, "curriculum": 2000, "loss": "written"} | changes
+    settings = {"profile": "fast", "experiment": "more modules", "changes": recipe}
+    return grid([f"uniform.{modules}"], DIRECT, [split], seeds, positions, **settings)
+
+
+def more_modules() -> list[Run]:
+    """Is the paper's zero a matter of having few enough tasks to memorise?
+
+    Prediction: with either kind of position, at least four seeds of five reach 0.9 on unseen pairs
+    of 61 modules, and none does with 24 modules.
+    """
+    return one_length(61, WithinK(k=2), 5, POSITIONS) + one_length(24, WithinK(k=2), 5, POSITIONS)
+
+
+def boundary() -> list[Run]:
+    """Where, between those two, models begin to compose.
+
+    Predictions: the fewest modules at which two seeds of three reach 0.9 are more at width 192 than
+    at 48. With 61 modules but only the 441 training tasks that 24 modules give, no seed reaches it.
+    At k = 3, with 24 modules, no seed fits its training tasks.
+    """
+    runs = []
+    for width, modules in product((96, 48, 192), (24, 32, 40, 48, 61)):
+        runs += one_length(modules, WithinK(k=2), 3, width=width)
+    for n in (441, 1248):  # as many as 24 and 40 modules give
+        runs += one_length(61, Random(k=2, n=n), 3)
+    return runs + one_length(24, WithinK(k=3), 3)
+
+
+def papers_recipe() -> list[Run]:
+    """Prediction: the paper's own recipe also reaches 0.9 on unseen pairs of 61 modules."""
+    split, settings = WithinK(k=2), {"profile": "paper", "experiment": "more modules"}
+    return grid(["uniform.61"], DIRECT, [split], 2, ABSOLUTE, **settings)
+
+
+def square_law() -> list[Run]:
+    """With shorter tasks, the boundary lay near 2.7 m² tasks for m = 6, 12 and 24 modules.
+
+    Prediction: for m = 8 and 17, at most one seed of three reaches 0.9 at half of that, and at
+    least two do at one and a half times that.
+    """
+    runs = []
+    for modules, factor in product((8, 17), (0.5, 1, 1.5)):
+        runs += variant(f"uniform.{modules}", MixedK(k=3, n=round(factor * 2.7 * modules**2)))
+    return runs
+
+
+def fairer_controls() -> list[Run]:
+    """Controls at k = 4 with as many functions as `MixedK` has, and with five times the steps.
+
+    Prediction: no seed of either reaches 0.1.
+    """
+    same = alike(variant("uniform", MixedK(k=4))[0])
+    as_many = variant("uniform.7", Random(k=4, n=444), **same)
+    return as_many + variant("uniform", WithinK(k=4), **same | {"steps": 5 * same["steps"]})
+
+
+def reach() -> list[Run]:
+    """How many modules beyond a training task do those models get?
+
+    Predictions, for the mean of five seeds: with six modules, at k = 5, it is over 0.9 one module
+    beyond and under 0.1 three beyond. With twelve modules, at k = 4, it is over 0.9 at every reach.
+    """
+    settings = {"profile": "fast", "experiment": "reach"}
+    cases = [("uniform", 5), ("uniform.12", 4), ("uniform", 4)]
+    grids = (grid([b], DIRECT, [HeldOutPrefixes(k=k)], 5, ABSOLUTE, **settings) for b, k in cases)
+    return list(chain(*grids))
+
+
+def ladder() -> list[Run]:
+    """Prediction: no seed of ours reaches 0.9 on held-out pairs, or 0.1 on longer tasks."""
+    splits = [HeldOutPairs(k=5), Longer(k=4, slots=6)]
+    return grid(UNIFORM, DIRECT, splits, 3, ABSOLUTE, profile="fast", experiment="ladder")
+
+
 def stages() -> dict[str, list[Run]]:
     """In the order in which they are trained."""
     return {
@@ -214,6 +296,13 @@ def stages() -> dict[str, list[Run]]:
         "beyond": beyond(5),
         "few_tasks": designs(5) + wider(5),
         "longer": longer([2, 3, 4], 5),
+        "more_modules": more_modules(),
+        "reach": reach(),
+        "papers_recipe": papers_recipe(),
+        "boundary": boundary(),
+        "ladder": ladder(),
+        "square_law": square_law(),
+        "fairer_controls": fairer_controls(),
     }
 
 

@@ -16,6 +16,9 @@ from .splits.csv_files import save_split as save_split
 from .splits.custom import Custom as Custom
 from .splits.designed import Designed as Designed
 from .splits.measures import agreement_levels as agreement_levels
+from .splits.mixed import HeldOutPairs as HeldOutPairs
+from .splits.mixed import HeldOutPrefixes as HeldOutPrefixes
+from .splits.mixed import Longer as Longer
 from .splits.mixed import MixedK as MixedK
 from .splits.paper import Equivalents as Equivalents
 from .splits.paper import Random as Random

@@ -133,11 +133,12 @@ DEPARTURES = {
 }
 
 
-def settings_for(profile: str, kind: str, orders: int, k: int) -> dict[str, Any]:
+def settings_for(profile: str, kind: str, orders: int, k: int, slots: int) -> dict[str, Any]:
     """What the profile changes in the paper's recipe, for a run of this kind."""
     rows = (r for r in TABLE if profile in r.profiles and r.kinds in kind and orders <= r.orders)
     settings = {name: value for row in rows for name, value in row.settings.items()}
     if profile in ("fast", "thorough") and kind.endswith("direct mixed_k"):
         # A model that composes inside itself needs a layer and a share of time for each module.
-        settings |= {"layers": k + 1, "steps": max(settings["steps"], 1500 * k), "loss": "written"}
+        steps = max(settings["steps"], 1500 * k)
+        settings |= {"layers": slots + 1, "steps": steps, "loss": "written"}
     return settings

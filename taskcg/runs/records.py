@@ -110,6 +110,7 @@ class Record(Stored):
     behaviour: str | None = None
     train_tasks: PositiveInt
     underfit: bool
+    seen_longest: Share | None = None  # on the longest training tasks, if there are shorter ones
     attempts: list[Attempt] = Field(min_length=1)  # the scores and the curve are those of the last
     curve: list[Point]
     evaluations: dict[int, Evaluation]  # by k
@@ -125,9 +126,17 @@ class Record(Stored):
     @model_validator(mode="after")
     def _is_of_its_run(self) -> Self:
         with suppress(KeyError, TypeError, AttributeError):
-            if name_of(self.run) == self.name and self.run["split"]["k"] in self.evaluations:
+            if name_of(self.run) == self.name and self.test_ks <= self.evaluations.keys():
                 return self
         raise InputError(f"its settings or its scores are not those of {self.name}")
+
+    @property
+    def test_ks(self) -> set[int]:
+        """The evaluations that are of the split's test tasks."""
+        split = self.run["split"]
+        if split["kind"] == "longer":
+            return set(range(split["k"] + 1, min(split["slots"], len(self.modules) - 1) + 1))
+        return {split["k"]}
 
     @property
     def seen(self) -> float:
@@ -152,7 +161,8 @@ class Record(Stored):
 
     def by_task(self, k: int | None = None) -> pd.DataFrame:
         """`full` and `final` for each test task, or for each task scored at another `k`."""
-        k = self.run["split"]["k"] if k is None else k
+        if k is None:
+            return pd.concat(map(self.by_task, sorted(self.test_ks)), ignore_index=True)
         if k not in self.evaluations:
             raise InputError(f"{self.name} was scored at k = {sorted(self.evaluations)}, not {k}")
         counts = self.evaluations[k]

@@ -19,6 +19,7 @@ from taskcg.base.settings import Settings, digest
 from taskcg.model import SCHEMES, Shape
 from taskcg.runs.recipes import SAME_AS, Profile, Recipe, settings_for
 from taskcg.runs.records import name_of
+from taskcg.splits.mixed import MixedLengths
 from taskcg.splits.split import KINDS, Split, named_split
 from taskcg.tasks.letters import ALPHABET, draw_inputs
 from taskcg.tasks.modules import IDENTITY, Benchmark, Task, built_in, is_built_in
@@ -163,8 +164,9 @@ class Run(Settings):
     def usual(self) -> dict[str, Any]:
         """The profile's settings for such a run."""
         bench, split = self.bench, self.split
-        kind = f"{bench.recipes} {self.style} {split.name}"
-        return settings_for(self.stored_profile, kind, split.orders(bench), split.k)
+        name = "mixed_k" if isinstance(split, MixedLengths) else split.name
+        kind = f"{bench.recipes} {self.style} {name}"
+        return settings_for(self.stored_profile, kind, split.orders(bench), split.k, split.slots)
 
     @property
     def true_changes(self) -> dict[str, Any]:

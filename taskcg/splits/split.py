@@ -20,7 +20,7 @@ MOST_SLOTS = 32
 Sides = tuple[list[Task], list[Task]]
 # The numbers that only some splits have. Each stands in a run's name by its first letter, and is
 # a column of tables, with this type.
-DIALS = {"n": "Int64", "threshold": "float", "shared": "float", "alpha": "float"}
+DIALS = {"n": "Int64"} | dict.fromkeys(["threshold", "shared", "alpha", "share"], "float")
 
 
 def count_tasks(bench: Benchmark, k: int, slots: int) -> int:
@@ -105,13 +105,20 @@ class Split(Settings):
         """The most classes that the training tasks can come from."""
         return perm(len(bench.modules), self.k)
 
+    def test_ks(self, bench: Benchmark) -> list[int]:
+        """The test tasks get one score, under `k`, or else a score for each of these lengths."""
+        return [self.k]
+
     def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
         raise NotImplementedError
 
-    def tasks(self, bench: Benchmark, seed: int = 0) -> Sides:
-        """The training tasks and the test tasks, each in lexicographic order with `id` lowest."""
+    def tasks(self, bench: Benchmark, seed: int | None = None) -> Sides:
+        """The training tasks and the test tasks, each in lexicographic order with `id` lowest.
+
+        `seed` is by default the one that made the benchmark, as it is in a run.
+        """
         self.check(bench)
-        train, test = self.divide(bench, stream(seed, "split"))
+        train, test = self.divide(bench, stream(bench.seed if seed is None else seed, "split"))
         return in_order(bench, train), in_order(bench, test)
 
     def classes(self, bench: Benchmark) -> list[list[Task]]:

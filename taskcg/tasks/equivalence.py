@@ -93,15 +93,35 @@ def walk(
 
 def is_novel(bench: Benchmark, train: Sequence[Task], tasks: Tensor, inputs: Tensor) -> Tensor:
     """For each (task, input): whether no training task gives its answer on that input."""
+    answers = bench.blocks(tasks, inputs)[:, -1]
+    if bench.letterwise:
+        return ~in_some_table(bench, train, inputs[:, 0], answers)
     known, names = set(map(without_identity, train)), bench.names
     novel = torch.tensor(
         [without_identity(tuple(names[n] for n in task)) not in known for task in tasks.tolist()]
     )
-    answers = bench.blocks(tasks, inputs)[:, -1]
     # An example drops out of the walk as soon as one training task gives its answer.
     for _, rows, theirs in walk(bench, train, inputs, wanted=lambda rows: novel[rows]):
         novel[rows[(letters.fit(theirs, bench.block) == answers[rows]).all(1)]] = False
     return novel
+
+
+def in_some_table(
+    bench: Benchmark, tasks: Sequence[Task], strings: Tensor, answers: Tensor
+) -> Tensor:
+    """Whether any of the tasks turns each string into its answer, for letterwise modules.
+
+    Such a task is one table, so it runs once, on the alphabet, and not on every string.
+    """
+    tables = torch.arange(letters.PAD).expand(len(tasks), -1)  # [tasks, 26]
+    for numbers in bench.numbers(tasks).T:
+        tables = bench.advance(numbers, tables, tables[:, None])
+    # [26, 26, tasks / 8]: a bit for each task, which is set if it turns the one into the other.
+    turns = np.packbits(tables.T.numpy()[:, None] == np.arange(letters.PAD)[:, None], axis=-1)
+    size = 1 + CELLS // len(tasks)
+    parts = zip(strings.split(size), answers.split(size), strict=True)
+    found = [np.bitwise_and.reduce(turns[x.numpy(), y.numpy()], 1).any(1) for x, y in parts]
+    return torch.from_numpy(np.concatenate(found))
 
 
 class Overlaps:

@@ -108,6 +108,8 @@ class Benchmark:
     name: str
     modules: Mapping[str, Module]
     block: int
+    seed: int = 0  # that drew its tables
+    letterwise: bool = False  # every module replaces each letter by itself, from a table
     own: bool = False  # a user's: its functions need not accept every string
     code: str = ""  # a digest of a user's functions, with all that they use
     may_cut: bool = True  # if not, a string that is longer than the block is refused
@@ -236,7 +238,7 @@ def built_in(name: str, seed: int = 0) -> Benchmark:
             f"f{number}": Module(partial(translate, table), partial(letters.translate, table))
             for number, table in enumerate(derangements(seed, count), start=1)
         }
-        return Benchmark(name, tables, block=6, recipes="uniform", fitted_from=0.99)
+        return Benchmark(name, tables, 6, seed, True, recipes="uniform", fitted_from=0.99)
     if name == "diverse":
         return DIVERSE
     raise unknown("benchmark", name, [*BENCHMARKS, "or a .py file"])

@@ -19,7 +19,7 @@ from taskcg.runs.run import METHOD, Run
 from taskcg.runs.sizes import check_memory
 from taskcg.splits.paper import WithinK
 from taskcg.splits.split import MOST_TASKS, all_tasks, count_tasks
-from taskcg.tasks.modules import Task
+from taskcg.tasks.modules import Task, without_identity
 from taskcg.training.batches import Bookmark, batches
 from taskcg.training.decoding import decode, full_accuracy
 from taskcg.training.losses import Loss
@@ -51,8 +51,11 @@ def examples(run: Run, tasks: list[Task], count: int, purpose: str) -> Tensor:
 def tests_of(run: Run, test: list[Task]) -> dict[int, Tensor]:
     """The examples to score, by k. A within-k model with spare slots also meets every other k."""
     split, bench, recipe = run.split, run.bench, run.recipe
-    count = max(recipe.test_examples, recipe.per_task * len(test))
-    tests = {split.k: examples(run, test, count, "test")}
+    tests = {}
+    for k in split.test_ks(bench):
+        tasks = test if k == split.k else [t for t in test if len(without_identity(t)) == k]
+        count = max(recipe.test_examples, recipe.per_task * len(tasks))
+        tests[k] = examples(run, tasks, count, "test")
     if isinstance(split, WithinK) and split.slots > split.k:
         for k in range(1, min(split.slots, len(bench.modules)) + 1):
             if k != split.k and count_tasks(bench, k, split.slots) <= MOST_TASKS:
@@ -75,7 +78,10 @@ def train(
     prompts, (train_tasks, test_tasks) = run.prompts, run.tasks()
     seen = examples(run, train_tasks, run.recipe.other_examples, "seen")
     tests = tests_of(run, test_tasks)
-    samples = [data[: run.recipe.curve_examples] for data in (seen, tests[run.split.k])]
+    nearest = tests[run.split.test_ks(run.bench)[0]]
+    samples = [data[: run.recipe.curve_examples] for data in (seen, nearest)]
+    most = max(len(without_identity(task)) for task in train_tasks)
+    longest = [task for task in train_tasks if len(without_identity(task)) == most]
 
     memory, about = state or ({}, {})
     at, until = Progress(**about), time.monotonic() + seconds
@@ -108,6 +114,11 @@ def train(
 
         spent, fit = round(time.monotonic() - began, 2), full_accuracy(model, prompts, seen)
         at.attempts.append(Attempt(steps=at.step, seen=fit, seconds=spent))
+        on_longest = None  # they may be too few to show in `seen`
+        if len(longest) < len(train_tasks):
+            drawn = examples(run, longest, run.recipe.other_examples, "longest")
+            on_longest = full_accuracy(model, prompts, drawn)
+            fit = min(fit, on_longest)
         if fit >= run.bench.fitted_from or len(at.attempts) > recipe.retries:
             break
         memory, at = {}, Progress(attempts=at.attempts, devices=at.devices)
@@ -124,6 +135,7 @@ def train(
         behaviour=run.behaviour,
         train_tasks=len(train_tasks),
         underfit=fit < run.bench.fitted_from,
+        seen_longest=on_longest,
         attempts=at.attempts,
         curve=at.curve,
         evaluations={

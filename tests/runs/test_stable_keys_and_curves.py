@@ -17,7 +17,7 @@ from taskcg.base.chance import stream
 from taskcg.model import Shape
 from taskcg.runs.checkpoints import read_checkpoint
 from taskcg.runs.store import Store, is_current, run_of
-from taskcg.tasks.modules import BENCHMARKS
+from taskcg.tasks.modules import is_built_in
 from taskcg.training.batches import batches
 
 ADAMW = {"optimiser": "adamw", "examples": 50, "schedule": "cosine"}
@@ -99,5 +99,5 @@ def test_the_committed_runs_are_current_and_in_the_summary_and_all_but_three_fit
 
 
 def test_every_committed_run_of_a_built_in_benchmark_keeps_its_key():
-    records = [r for r in Store(ROOT / "outputs").records() if r.run["benchmark"] in BENCHMARKS]
+    records = [r for r in Store(ROOT / "outputs").records() if is_built_in(r.run["benchmark"])]
     assert {run_of(record).key for record in records} == {record.key for record in records} != set()

@@ -53,3 +53,17 @@ def test_novel_matches_trying_every_training_task(split):
     ]
     assert 0 < sum(expected) < len(expected)
     assert is_novel(DIVERSE, train, DIVERSE.numbers(test), inputs).tolist() == expected
+
+
+def test_novel_by_tables_matches_trying_every_training_task():
+    bench = benchmark("uniform.9", seed=4)
+    train, test = WithinK(k=3).tasks(bench)
+    tasks = test[:60] + train[:20]
+    # On one letter, written six times, different tasks often give the same answer.
+    texts = [letters.ALPHABET[n % 26] * 6 if n % 2 else "planet" for n in range(len(tasks))]
+    expected = [
+        all(bench.steps(known, text)[-1] != bench.steps(task, text)[-1] for known in train[:30])
+        for task, text in zip(tasks, texts, strict=True)
+    ]
+    found = is_novel(bench, train[:30], bench.numbers(tasks), letters.tensor_of(texts)[:, None])
+    assert found.tolist() == expected and 20 < sum(expected) < 55
