@@ -1,7 +1,8 @@
 """Python functions, in the rows of MBPP (Austin et al., 2021) or HumanEval (Chen et al., 2021).
 
 A row's inputs are the arguments in its own tests. Programs run in worker processes, in a temporary
-folder, with limits on time and memory. That is no sandbox: they can do whatever you can.
+folder, with limits on time and memory. They may change nothing outside it, and start no process or
+connection. That stops accidents, and is no sandbox.
 """
 
 import ast
@@ -11,6 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 COLUMNS, ISOLATED, SECONDS = ("code", "canonical_solution"), True, 0.2
+CONFINED = True
 MBPP = {"prompt": range(1, 11), "test": range(11, 511), "validation": range(511, 601)}
 compiled = lru_cache(maxsize=64)(compile)
 

@@ -14,6 +14,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from taskcg.audits.programs.confinement import Forbidden
 from taskcg.audits.programs.values import Spelling, matches, words_in
 from taskcg.audits.programs.workers import OutOfTime, failure, limited, work, workers
 from taskcg.base.errors import InputError
@@ -97,7 +98,7 @@ class Language:
                     return codes.tobytes(), "it gave two different answers on one input"
                 codes[place] = code
                 errors += [error] if error else []
-            except (Exception, SystemExit, OutOfTime) as cause:
+            except (Exception, SystemExit, OutOfTime, Forbidden) as cause:
                 unknowns.append(failure(cause))
                 if (late := late + isinstance(cause, OutOfTime)) == PATIENCE:
                     break

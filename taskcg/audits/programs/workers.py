@@ -18,6 +18,8 @@ from typing import Any
 import psutil
 from pebble import ProcessExpired, ProcessPool
 
+from taskcg.audits.programs.confinement import ATTEMPTS, Forbidden, confine
+
 QUIET_SECONDS = 3
 WORKER: dict[str, Any] = {}  # in a worker, the language that it serves
 
@@ -45,6 +47,7 @@ def limited(seconds: float, function: Callable[..., Any], *arguments: Any) -> An
     """The limit is on the processor's time, so that a busy machine gives the same answers."""
     if not WORKER:
         return function(*arguments)
+    ATTEMPTS.clear()
     signal.alarm(10 + int(5 * seconds))  # ends a worker that sleeps, or is past stopping
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
@@ -53,6 +56,8 @@ def limited(seconds: float, function: Callable[..., Any], *arguments: Any) -> An
         signal.alarm(0)
         if not signal.setitimer(signal.ITIMER_PROF, 0)[0]:  # also if the program caught it
             out_of_time()
+        if ATTEMPTS:
+            raise Forbidden(ATTEMPTS[0])
 
 
 def start(language: Any, folder: str) -> None:
@@ -70,6 +75,8 @@ def start(language: Any, folder: str) -> None:
     if language.isolated:
         os.chdir(folder)
         sys.stdout = sys.stderr = open(os.devnull, "w")  # noqa: PTH123, SIM115
+    if language.names.get("CONFINED"):
+        confine(folder)
 
 
 def work(method: str, jobs: Sequence[Any], language: Any = None) -> list[Any]:
@@ -78,7 +85,7 @@ def work(method: str, jobs: Sequence[Any], language: Any = None) -> list[Any]:
     for job in jobs:
         try:
             results.append(getattr(language or WORKER["language"], method)(*job))
-        except (Exception, SystemExit, OutOfTime) as error:
+        except (Exception, SystemExit, OutOfTime, Forbidden) as error:
             results.append(failure(error))
     return results
 
