@@ -19,10 +19,10 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 import taskcg
-from taskcg.audits.languages import nlrx, pcfg, scan
 from taskcg.base.chance import shuffled, stream
 from taskcg.splits.split import Sides
 from taskcg.tasks.modules import without_identity
+from twinaudit.languages import nlrx, pcfg, scan
 
 DIVERSE = taskcg.benchmark("diverse")
 # A child's peak memory starts from its parent's, so a small process stands between.

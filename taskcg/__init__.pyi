@@ -1,8 +1,8 @@
 from . import plots as plots
 from .audits.chains import audit as audit
+from .audits.command import audit_programs as audit_programs
 from .audits.exports import export as export
 from .audits.forecasts import score_forecast as score_forecast
-from .audits.programs.audit import audit_programs as audit_programs
 from .base.errors import InputError as InputError
 from .claims.verdicts import verdicts as verdicts
 from .model import POSITIONS as POSITIONS

@@ -1,17 +1,16 @@
 """The `taskcg` command. Each part imports its own libraries, which take seconds."""
 
 import logging
-import sys
-import warnings
 from typing import Any
 
 import click
 from click import Choice, argument, option
 
-from taskcg.base.terminal import counted, say
+from twinaudit import cli
+from twinaudit.terminal import counted, say
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.group(context_settings=cli.SETTINGS)
 def commands() -> None:
     """Task-based compositional generalisation."""
 
@@ -43,23 +42,12 @@ def run(notebooks: tuple[str, ...], pairs: tuple[tuple[str, str], ...]) -> None:
         raise
 
 
-@commands.command()
-@argument("split", metavar="TRAIN")
-@argument("test", required=False)
-@option("--benchmark", metavar="NAME", help="scan, pcfg, nlrx, python, diverse, uniform, FILE.py.")
-@option("--predictions", metavar="FILE", multiple=True, help="A model's outputs; may be repeated.")
-@option("--predicted", type=Choice(["answers", "programs"]), default="answers")
-@option("--fix", metavar="DIR", help="Write the split there, with only its new test lines.")
-@option("--move", is_flag=True, help="With --fix, move the other test lines into training.")
-@option("--companion", metavar="FILE", multiple=True, help="With --fix, a file parallel to TEST.")
-@option("--column", metavar="NAME", help="The column of programs in a table.")
-@option("--target-column", metavar="NAME", help="The column of targets.")
-@option("--inputs", metavar="FILE", help="Inputs to compare on, one a line, in place of the usual.")
-@option("--format", type=Choice(["text", "csv", "json"]), default="text")
+@commands.command(params=cli.audit.params)
 def audit(**options: Any) -> None:
     """Say what a split gives away, with no training.
 
     TRAIN and TEST are files of programs. TRAIN alone is a table with a column split, or a folder.
+    The benchmark may also be diverse, uniform, or your FILE.py of modules.
     """
     from taskcg.audits import command
 
@@ -83,21 +71,4 @@ def export(out: str | None, **options: Any) -> None:
 
 
 def main(arguments: list[str] | None = None) -> int:
-    """Carry out a command, and return its status. A refusal is a line or two, with no traceback."""
-    try:
-        given = sys.argv[1:] if arguments is None else [*map(str, arguments)]
-        with warnings.catch_warnings(), commands.make_context("taskcg", given) as context:
-            warnings.showwarning = lambda text, *_, **__: print(f"taskcg: {text}", file=sys.stderr)
-            commands.invoke(context)
-    except click.exceptions.Exit as done:  # after --help
-        return done.exit_code
-    except click.ClickException as error:
-        error.show()
-        return error.exit_code
-    except (ValueError, OSError, MemoryError) as error:
-        print("taskcg:", str(error) or "out of memory", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt as interrupt:
-        print("taskcg: stopped.", *getattr(interrupt, "__notes__", []), file=sys.stderr)
-        return 130
-    return 0
+    return cli.run(commands, "taskcg", arguments)

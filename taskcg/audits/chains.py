@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
@@ -13,21 +13,22 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from taskcg.audits.figures import audit_figure
-from taskcg.audits.programs.language import is_language
-from taskcg.audits.programs.report import sections
 from taskcg.base.errors import InputError
-from taskcg.base.files import File
-from taskcg.base.tables import csv_text
-from taskcg.base.terminal import counted
 from taskcg.model import POSITIONS
-from taskcg.splits.csv_files import likeliest, load_split
-from taskcg.splits.custom import Custom
+from taskcg.splits.csv_files import MOST_BYTES, header_of, likeliest, load_split, read_split
+from taskcg.splits.custom import Custom, padded
 from taskcg.splits.measures import measure
 from taskcg.splits.split import KINDS, Split, named_split
 from taskcg.tasks import own_modules
 from taskcg.tasks.coverage import chance_shifts, gaps, shifts
 from taskcg.tasks.equivalence import Overlaps, probes_and_whole
 from taskcg.tasks.modules import Benchmark, Task
+from twinaudit.files.mending import mend
+from twinaudit.files.sides import Line
+from twinaudit.files.tables import Table, TextFile
+from twinaudit.files.writing import File, csv_text
+from twinaudit.programs.language import is_language
+from twinaudit.terminal import counted, sections
 
 EXAMPLES = 3
 FAR = 3  # times the shift that only one random split in twenty exceeds
@@ -57,6 +58,7 @@ class Audit:
     as_written: pd.DataFrame  # the same for answers cut to the block, as a model sees them
     inputs: int
     too_few_inputs: bool  # half of them would give other twins
+    file: File | None = None  # that the split was read from
 
     @property
     def forecast(self) -> pd.DataFrame:
@@ -106,6 +108,16 @@ class Audit:
             "tasks": rows.to_dict("records"),
         }
         return json.dumps(whole, indent=1) + "\n"
+
+    def fix(self, folder: File, move: bool = False) -> list[Path]:
+        """Write the split's file there, less its twinned test rows. `move` trains on those."""
+        if self.file is None:
+            raise InputError("only a split file can be mended; write one with taskcg.save_split")
+        text, twinned = TextFile(self.file, MOST_BYTES), set(self.tasks.task[self.tasks.twins > 0])
+        table = Table(text.name, path=text.path, text=text, header=header_of(text))
+        rows, slots = read_split(text, self.bench)["test"], len(self.test[0])
+        dropped = [Line(table, row, "") for task, row in rows if padded(task, slots) in twinned]
+        return mend(folder, [table], [table], dropped, move)
 
     def __repr__(self) -> str:
         sizes = f"{len(self.train):,} training tasks and {len(self.test):,} test tasks"
@@ -234,4 +246,5 @@ def audit(
     >>> audit(([("sort", "mode")], [("mode", "sort"), ("shift", "sort")])).tasks.twins.tolist()
     [1, 0]
     """
-    return measured(*sides_of(split, benchmark, seed), inputs)
+    file = split if isinstance(split, str | os.PathLike) else None
+    return replace(measured(*sides_of(split, benchmark, seed), inputs), file=file)

@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from taskcg.audits.chains import sides_of
-from taskcg.audits.files.mending import write_new
 from taskcg.base.chance import spread, stream
 from taskcg.base.errors import InputError
-from taskcg.base.files import File
 from taskcg.base.machine import usual_torch
 from taskcg.tasks.prompts import Prompts, Style
+from twinaudit.files.writing import File, write_new
 
 COLUMNS = ("id", "split", "task", "prompt", "answer")
 MOST_EXAMPLES = 2_000_000

@@ -1,7 +1,6 @@
-"""The pictures of the two audits."""
+"""The picture of the audit of a split."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,8 +9,6 @@ from matplotlib.figure import Figure
 from taskcg.plots.data import MAP_LEGEND, draw_coverage
 from taskcg.plots.style import COLOURS, subplots
 from taskcg.tasks.modules import Benchmark, Task
-
-KINDS = {"literal": "#7A3500", "twin": COLOURS["direct"], "undecided": "#F0C987", "new": "0.6"}
 
 
 def audit_figure(
@@ -30,25 +27,4 @@ def audit_figure(
         axes.set_title(title, fontsize=10)
     blue = " Blue is id, on a scale of its own." if len(maps[0].images) > 1 else ""
     figure.suptitle(f"What this split of {bench.name} gives away\n{MAP_LEGEND}{blue}", fontsize=11)
-    return figure
-
-
-def programs_figure(name: str, counts: Mapping[str, int], predictions: Sequence[Any]) -> Figure:
-    """The test lines by kind, and each model's accuracy on each kind."""
-    figure, [row] = subplots(1, 2, (9.5, 3.4)) if predictions else subplots(1, 1, (5.5, 3.2))
-    bars = row[0].bar(list(KINDS), [counts[kind] for kind in KINDS], color=list(KINDS.values()))
-    row[0].bar_label(bars, [f"{counts[k]:,} ({counts[k] / counts['test']:.0%})" for k in KINDS])
-    row[0].set(ylabel="test lines", ymargin=0.12)
-    for place, scores in enumerate(predictions):
-        shares = np.array([scores["accuracy"][kind] for kind in KINDS], float)
-        ends = np.array([scores["interval"][kind] or [np.nan] * 2 for kind in KINDS]).T
-        x = np.arange(len(KINDS)) + (place + 0.5) / len(predictions) / 2 - 0.25
-        label = scores["file"][-30:].lstrip("_").replace("$", r"\$")  # or it is taken for maths
-        row[1].errorbar(x, shares, abs(ends - shares), fmt="o", label=label)
-        row[1].set_xticks(range(len(KINDS)), KINDS)
-        row[1].set(ylabel="accuracy, with its 95% interval", xlim=(-0.5, 3.5), ylim=(-0.05, 1.05))
-        row[1].legend(frameon=False, fontsize=8)
-    for axes in row:
-        axes.spines[["top", "right"]].set_visible(False)
-    figure.suptitle(f"How new is this test of {name}?", fontsize=11, parse_math=False)
     return figure

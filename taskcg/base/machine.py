@@ -13,7 +13,7 @@ from typing import Any
 import torch
 
 from taskcg.base.errors import InputError
-from taskcg.base.terminal import say
+from twinaudit.terminal import say
 
 
 def check_device_name(name: str | None) -> None:

@@ -18,8 +18,8 @@ from jupyter_client.manager import AsyncKernelManager
 
 from taskcg.base.errors import InputError, unknown
 from taskcg.base.files import KIT, outputs_folder, project_folder
-from taskcg.base.terminal import say
 from taskcg.notebook.parameters import Parameters, text
+from twinaudit.terminal import say
 
 AT_ONCE = 4  # notebooks, each of which takes about half a gigabyte
 

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 
 from taskcg.base import machine
 from taskcg.base.errors import InputError, unknown
-from taskcg.base.files import outputs_folder, write_whole
+from taskcg.base.files import outputs_folder
 from taskcg.base.settings import digest
 from taskcg.notebook.exercises import mark
 from taskcg.notebook.parameters import Parameters
@@ -25,6 +25,7 @@ from taskcg.runs.recipes import DEPARTURES
 from taskcg.runs.run import Run
 from taskcg.runs.store import Store
 from taskcg.sweeps.sweep import sweep
+from twinaudit.files.writing import atomic_write
 
 # These say where a notebook runs and what it writes, and leave its results as they are.
 PLACES = ("formats", "outputs", "device", "scheduler")
@@ -162,7 +163,7 @@ class Notebook:
             self.write(f"{name}.{form}", picture.getvalue())
 
     def write(self, file: str, content: bytes) -> None:
-        write_whole(self.folder / file, content)
+        atomic_write(self.folder / file, content)
         self.written = list(dict.fromkeys([*self.written, self.folder / file]))
 
     def check(self, answer: Any, is_right: Callable[[Any], object] | str) -> None:

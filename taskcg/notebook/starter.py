@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from taskcg.base.files import KIT, Folder, outputs_folder, write_whole
+from taskcg.base.files import KIT, Folder, outputs_folder
+from twinaudit.files.writing import atomic_write
 
 PATTERNS = [
     "README.md",
     "CHANGELOG.md",
     "LICENSE",
     "CITATION.cff",
+    "audit/README.md",
     "docs/*.md",
     "examples/*.*",
     "notebooks/[0-9]*.ipynb",
@@ -27,7 +29,7 @@ def init(folder: Folder) -> tuple[int, list[Path]]:
     for path in sorted(path for pattern in PATTERNS for path in KIT.glob(pattern)):
         copy, content = target / path.relative_to(KIT), path.read_bytes()
         if not copy.is_symlink() and not copy.exists():
-            written += write_whole(copy, content, replace=False)
+            written += atomic_write(copy, content, replace=False)
         elif not (copy.is_file() and copy.read_bytes() == content):
             kept.append(copy)
     return written, kept

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from taskcg.base.errors import InputError, unknown
-from taskcg.base.files import KIT, Folder, as_text, outputs_folder, project_folder, write_whole
+from taskcg.base.files import KIT, Folder, outputs_folder, project_folder
 from taskcg.base.settings import explain
 from taskcg.model import Transformer
 from taskcg.runs.checkpoints import Saved, read_checkpoint, read_saved
@@ -19,6 +19,7 @@ from taskcg.runs.recipes import PROFILES, SAME_AS, Recipe
 from taskcg.runs.records import COLUMNS, FORMAT, Record, table
 from taskcg.runs.run import METHOD, Run
 from taskcg.tasks.modules import Benchmark, built_in, is_built_in
+from twinaudit.files.writing import as_text, atomic_write
 
 T = TypeVar("T")
 
@@ -138,7 +139,7 @@ class Store:
 
     def write(self, path: Path, content: bytes, replace: bool = True) -> bool:
         try:
-            return write_whole(path, content, replace)
+            return atomic_write(path, content, replace)
         except OSError as error:
             raise OSError(f"cannot store runs in {self.folder}: {error.strerror}") from None
 
@@ -170,7 +171,7 @@ class Store:
             frame = table(records).round(dict.fromkeys(COLUMNS, 5))
             words = frame.select_dtypes(exclude=["number", "bool"]).map(as_text)
             text = frame.assign(**words).to_csv(index=False, lineterminator="\n")
-            write_whole(self.folder / "summary.csv", text.encode())
+            atomic_write(self.folder / "summary.csv", text.encode())
         (self.folder / "summary.csv").touch()  # even if nothing in it changed
 
 

@@ -1,28 +1,30 @@
 """Splits as CSV files, read as people type them and as spreadsheets save them."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 
 from taskcg.base.errors import InputError, unknown
-from taskcg.base.files import File, write_whole
-from taskcg.base.tables import FENCE, MOST_PROBLEMS, SIDES, Row, TextFile, csv_text, refuse
 from taskcg.splits.custom import Custom, padded
 from taskcg.splits.split import MOST_SLOTS
 from taskcg.tasks.modules import BENCHMARKS, IDENTITY, Benchmark, Task, built_in
 from taskcg.tasks.own_modules import NAME
+from twinaudit.files.tables import (
+    FENCE,
+    MOST_PROBLEMS,
+    SIDES,
+    Header,
+    Row,
+    TextFile,
+    find_header,
+    folded,
+    refuse,
+)
+from twinaudit.files.writing import File, atomic_write, csv_text
 
 MOST_BYTES, MOST_LINES = 64 << 20, 500_000
-HEADER_WITHIN = 1000  # lines
 # A spreadsheet may save a note in quotes. Its own errors, such as #N/A and #REF!, are no notes.
 NOTE = re.compile(r"""[\s\ufeff]*"?\s*#(?!N/A|[A-Z/0]+[!?])""")
-INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200c\u200d\u200e\u200f\u2060\x1a"))
-
-
-def folded(text: str) -> str:
-    """Text without the differences that a reader would not notice or not mean."""
-    return unicodedata.normalize("NFKC", text).translate(INVISIBLE).casefold().strip()
 
 
 def is_row(line: str, mark: str) -> bool:
@@ -39,14 +41,12 @@ def tidy(cells: list[str]) -> list[str]:
     return cells
 
 
-def find_header(file: TextFile) -> tuple[int, str, list[str]]:
-    """Its line number, its delimiter and its cells."""
-    for number, mark, cells in file.headers(HEADER_WITHIN):
-        if {"split", "task"} <= set(cells := tidy(cells)):
-            if max(cells.count("split"), cells.count("task")) > 1:
-                refuse(file.name, [(number, "split or task heads two columns")])
-            return number, mark, cells
-    raise InputError(f"{file.name}, line 1: no header names the columns split and task")
+def header_of(file: TextFile) -> Header:
+    if not (header := find_header(file, lambda header: {"split", "task"} <= set(header.names))):
+        raise InputError(f"{file.name}, line 1: no header names the columns split and task")
+    if max(header.names.count("split"), header.names.count("task")) > 1:
+        refuse(file.name, [(header.number, "split or task heads two columns")])
+    return header._replace(names=tidy(header.names))
 
 
 def words_of(cell: str) -> list[str]:
@@ -98,7 +98,7 @@ def read_split(file: TextFile, bench: Benchmark | None) -> dict[str, list[tuple[
     """Each side's tasks, with the rows that they stand in."""
     if len(file.lines) > MOST_LINES:
         raise InputError(f"{file.name} is too large: the limit is {MOST_LINES:,} lines")
-    first, mark, header = find_header(file)
+    first, mark, header = header_of(file)
     bench = bench or likeliest(words_of(folded(" ".join(file.lines[first : first + 1000]))))
     known, problems = names_of(bench), list[tuple[int, str]]()
     found: dict[str, list[tuple[Task, Row]]] = {"train": [], "test": []}
@@ -145,4 +145,4 @@ def save_split(path: File, train: Iterable[Task], test: Iterable[Task]) -> None:
     """Write a file that `load_split` and `taskcg audit` read."""
     split = Custom(train=tuple(train), test=tuple(test))
     rows = [("train", task) for task in split.train] + [("test", task) for task in split.test]
-    write_whole(Path(path).expanduser(), csv_text([("split", "task"), *rows]).encode())
+    atomic_write(Path(path).expanduser(), csv_text([("split", "task"), *rows]).encode())

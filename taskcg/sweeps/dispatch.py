@@ -12,7 +12,6 @@ import torch
 from distributed import Client, Future, get_worker
 
 from taskcg.base import machine
-from taskcg.base.terminal import counted, say
 from taskcg.runs.checkpoints import Saved, checkpoint_bytes
 from taskcg.runs.records import Record
 from taskcg.runs.run import Run
@@ -21,6 +20,7 @@ from taskcg.runs.store import Store
 from taskcg.sweeps import cluster
 from taskcg.sweeps.progress import Tally
 from taskcg.training.fitting import train
+from twinaudit.terminal import counted, say
 
 SAVE_SECONDS = 60  # of training between two saves of a run's state
 NO_ROOM = re.compile(r"CUDA.*(out of memory|ALLOC_FAILED|NOT_INITIALIZED|busy or unavailable)")

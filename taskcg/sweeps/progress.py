@@ -6,10 +6,10 @@ papermill.
 
 import time
 
-from taskcg.base import terminal
 from taskcg.runs.run import Run
 from taskcg.runs.sizes import work
 from taskcg.training import kernel
+from twinaudit import terminal
 
 # A worker's round figures, for the first estimate only; later ones use the speed seen so far.
 FLOPS = {"kernel": 7e10, "autograd": 3e10, "cuda": 3e11}

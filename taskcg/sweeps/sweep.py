@@ -8,12 +8,12 @@ import pandas as pd
 from taskcg.base import machine
 from taskcg.base.errors import InputError
 from taskcg.base.files import Folder
-from taskcg.base.terminal import counted, say
 from taskcg.model import Transformer
 from taskcg.runs.records import Record, table
 from taskcg.runs.run import Run
 from taskcg.runs.store import NewerFormatError, Store
 from taskcg.tasks.own_modules import named_apart
+from twinaudit.terminal import counted, say
 
 TOLERANCE = 0.02  # how far a retrained model's scores may lie from its record's
 

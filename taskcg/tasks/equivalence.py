@@ -13,9 +13,9 @@ from torch import Tensor
 from taskcg.base.chance import stream
 from taskcg.base.errors import InputError, check_range
 from taskcg.base.machine import usual_torch
-from taskcg.base.terminal import counted
 from taskcg.tasks import letters
 from taskcg.tasks.modules import Benchmark, Numbers, Task, without_identity
+from twinaudit.terminal import counted
 
 PROBES, MOST_PROBES = 2000, 10_000_000
 LONGEST = 34 * letters.MOST_LETTERS  # an answer, if every slot adds a longest input

@@ -26,6 +26,7 @@ from taskcg.base.errors import InputError
 from taskcg.tasks.watch import watched
 
 RUN_NAME = "<your file>"
+NEVER_OWN = ("taskcg", "twinaudit", "__main__", "__mp_main__", RUN_NAME)
 INSTALLED = [Path(sysconfig.get_path(part)) for part in ("stdlib", "purelib", "platlib")]
 NOT_OWN = set[str]()  # looking at thousands of modules for every call would take milliseconds
 LOCK = threading.RLock()  # there is one `sys.modules` for all threads
@@ -40,7 +41,7 @@ def put_there_by_pip(folder: Path) -> set[Path]:
 
 def is_own(name: str, file: str | None) -> bool:
     """Whether a module is a user's loose file or folder, which a worker could not import."""
-    if not file or name.partition(".")[0] in ("taskcg", "__main__", "__mp_main__", RUN_NAME):
+    if not file or name.partition(".")[0] in NEVER_OWN:
         return False
     path = Path(file)
     loose = "-packages" not in file and not any(map(path.is_relative_to, INSTALLED))

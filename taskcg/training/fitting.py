@@ -11,7 +11,6 @@ from torch import Tensor
 
 from taskcg.base import machine
 from taskcg.base.chance import spread, stream
-from taskcg.base.terminal import say
 from taskcg.model import Transformer
 from taskcg.runs.checkpoints import Saved, saved_bytes
 from taskcg.runs.records import FORMAT, Attempt, Point, Record
@@ -25,6 +24,7 @@ from taskcg.training.decoding import decode, full_accuracy
 from taskcg.training.losses import Loss
 from taskcg.training.scoring import score
 from taskcg.training.trainer import Trainer
+from twinaudit.terminal import say
 
 CURVE_POINTS = 10
 # Called after every step with (steps taken, steps planned). It may raise to stop the training.

@@ -11,7 +11,7 @@ from matplotlib import pyplot as plt
 
 import taskcg
 from taskcg import WithinK, plots
-from taskcg.base.terminal import say
+from twinaudit.terminal import say
 
 
 @contextmanager

@@ -16,8 +16,8 @@ from helpers import AFRESH, NOTEBOOKS, ROOT, pictures, tagged
 from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
-from taskcg.base.files import write_whole
 from taskcg.notebook.execute import OwnKernel
+from twinaudit.files.writing import atomic_write
 
 # Nobody looks at these figures, and arranging their panels takes longer than drawing them.
 NO_LAYOUT = """
@@ -114,7 +114,7 @@ def test_a_dry_run_shows_its_figures_and_marks_answers(path, tmp_path, scheduler
     if path.stem == "12_pretrained":
         skip_without_the_hub()
     for name, text in case.get("files", {}).items():
-        write_whole(tmp_path / name, text.encode())
+        atomic_write(tmp_path / name, text.encode())
     outputs = execute(NO_LAYOUT, *code_of(notebook), AT_THE_END + case.get("then", ""))
     text = "".join(output.get("text", "") for output in outputs)
     assert re.findall(r"^Correct|^Not quite", text, re.MULTILINE) == expected

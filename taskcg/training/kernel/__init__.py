@@ -23,11 +23,11 @@ import torch
 from torch import Tensor
 
 from taskcg.base.errors import InputError
-from taskcg.base.files import write_whole
 from taskcg.base.settings import digest
 from taskcg.model import Transformer
 from taskcg.tasks.letters import ALPHABET, INPUT_LENGTH
 from taskcg.training.losses import Loss
+from twinaudit.files.writing import atomic_write
 
 SOURCE = Path(__file__).with_name("transformer.cpp")
 NATIVE = "-mcpu=native" if platform.machine() in ("arm64", "aarch64") else "-march=native"
@@ -75,7 +75,7 @@ def build(command: list[str]) -> ctypes.CDLL:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         run([*command, str(SOURCE), "-o", str(built := Path(folder) / name)])
         with suppress(OSError):  # a home folder may be read-only
-            write_whole(kept, built.read_bytes())
+            atomic_write(kept, built.read_bytes())
         return ctypes.CDLL(str(built))
 
 

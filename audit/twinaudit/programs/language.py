@@ -4,21 +4,22 @@ import copy
 import inspect
 import os
 import random
+import runpy
 import sys
+import traceback
 import warnings
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, redirect_stderr
+from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from taskcg.audits.programs.confinement import Forbidden
-from taskcg.audits.programs.values import Spelling, matches, words_in
-from taskcg.audits.programs.workers import OutOfTime, failure, limited, work, workers
-from taskcg.base.errors import InputError
-from taskcg.tasks.own_files import run_file
+from twinaudit.errors import InputError
+from twinaudit.programs.confinement import Forbidden
+from twinaudit.programs.values import Spelling, matches, words_in
+from twinaudit.programs.workers import OutOfTime, failure, limited, work, workers
 
 BUILT_IN = ("scan", "pcfg", "nlrx", "python")
 OPTIONAL = ("ROW", "PROGRAM", "TARGET", "PREDICTION", "LOOSER", "SIZE")
@@ -30,7 +31,7 @@ Answers = tuple[bytes, str | None]
 
 
 class Language:
-    """The names that a language's file defines (docs/audit.md). Its methods run in a worker."""
+    """The names that a language's file defines (see the README). Its methods run in a worker."""
 
     forks = hasattr(os, "fork")  # Windows can't, and so has no limits
 
@@ -135,6 +136,26 @@ def is_language(source: Any) -> bool:
     return os.fspath(source).lower() in BUILT_IN
 
 
+def run_file(path: Path) -> dict[str, Any]:
+    """The names that a file defines. It may not mute the audit, or print into the report."""
+    folder, search_path, loaded = path.resolve().parent, sys.path[:], set(sys.modules)
+    sys.path.insert(0, str(folder))
+    try:
+        with warnings.catch_warnings(), redirect_stderr(sys.stderr), redirect_stdout(sys.stderr):
+            return runpy.run_path(str(path))
+    except (Exception, SystemExit) as error:
+        frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)]
+        where = f"{path}, line {frames[-1].lineno}" if frames else path
+        raise InputError(f"{where}: {type(error).__name__}: {error}") from error
+    finally:
+        sys.path[:] = search_path
+        # Forget the helpers beside it, since another language may have others of the same name.
+        beside = {file.name.removesuffix(".py") for file in folder.iterdir()}
+        for name in sys.modules.keys() - loaded:
+            if name.partition(".")[0] in beside:
+                del sys.modules[name]
+
+
 def load_language(source: Any, inputs: Iterable[Any] | None = None) -> Language:
     """A built-in language, a file, or anything that has its names. `inputs` replace its own."""
     given = {} if inputs is None else {"INPUTS": inputs}
@@ -142,7 +163,6 @@ def load_language(source: Any, inputs: Iterable[Any] | None = None) -> Language:
         pairs = source if isinstance(source, Mapping) else inspect.getmembers(source)
         return Language("custom", dict(pairs) | given)
     if (name := os.fspath(source).lower()) in BUILT_IN:
-        return Language(name, vars(import_module(f"taskcg.audits.languages.{name}")) | given)
+        return Language(name, vars(import_module(f"twinaudit.languages.{name}")) | given)
     path = Path(source).expanduser()
-    with warnings.catch_warnings(), redirect_stderr(sys.stderr):  # it may not mute the audit
-        return Language(path.name, run_file(path)[0] | given, [str(path.resolve().parent)])
+    return Language(path.name, run_file(path) | given, [str(path.resolve().parent)])

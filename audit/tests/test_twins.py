@@ -11,19 +11,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib import pyplot as plt
 
-import taskcg
-from taskcg import audit_programs, cli
-from taskcg.audits.programs import workers
-from taskcg.audits.programs.language import Language
-from taskcg.audits.programs.values import Spelling
+from twinaudit import audit_programs, cli
+from twinaudit.programs import workers
+from twinaudit.programs.language import Language
+from twinaudit.programs.values import Spelling
 
 KINDS = ["literal", "twin", "undecided", "new"]
-EXAMPLES = ROOT / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def python(inputs=range(-20, 21), **more):
@@ -35,7 +33,7 @@ def test_the_example_language_from_the_command(capsys):
     train, test, language = (
         f"{EXAMPLES}/arithmetic{end}" for end in ("_train.csv", "_test.csv", ".py")
     )
-    assert cli.main(["audit", train, test, "--benchmark", language, "--format", "json"]) == 0
+    assert cli.main([train, test, "--benchmark", language, "--format", "json"]) == 0
     whole = json.loads(capsys.readouterr().out)
     assert whole["counts"] == {"test": 5, "literal": 1, "twin": 2, "undecided": 0, "new": 2}
     assert whole["examples"]["twin"][0] == {"line": 3, "program": "add x x", "twin": "mul 2 x"}
@@ -250,9 +248,7 @@ def test_too_few_inputs_are_named_wherever_the_telling_one_stands(odd_one):
 def test_a_language_that_cannot_work_is_named(tmp_path, capsys, source, message):
     (tmp_path / "mine.py").write_text(source)
     (lines := tmp_path / "lines.txt").write_text("a\n")
-    assert (
-        cli.main(["audit", str(lines), str(lines), "--benchmark", str(tmp_path / "mine.py")]) == 1
-    )
+    assert cli.main([str(lines), str(lines), "--benchmark", str(tmp_path / "mine.py")]) == 1
     assert message in capsys.readouterr().err
 
 
@@ -266,7 +262,7 @@ def test_a_language_file_cannot_mute_the_audit_or_print_into_it(tmp_path, monkey
         "INPUTS = [1, 2]\ndef INTERPRETER(p, x):\n  import a_helper\n  return a_helper.run(p, x)"
     )
     Path("a").write_text("x\nx / 0\n")
-    assert cli.main(["audit", "a", "a", "--benchmark", "mine/muted.py", "--format", "csv"]) == 0
+    assert cli.main(["a", "a", "--benchmark", "mine/muted.py", "--format", "csv"]) == 0
     out, error = capfd.readouterr()
     assert len(out.splitlines()) == 3 and "a, line 2, 'x / 0' (ZeroDivisionError" in error
     assert "2 of 2 jobs are done" in error
@@ -305,13 +301,6 @@ def test_a_target_that_disagrees_with_the_interpreter_is_reported(language, righ
     report = audit_programs([right], [right, wrong], language)
     assert [(case["file"], case["line"]) for case in report.disagreements] == [("test", 2)]
     assert "test, line 2 has" in " ".join(str(report).split())
-
-
-def test_chains_of_letter_modules_are_a_language_too():
-    train, test = taskcg.WithinK(k=3).tasks(taskcg.benchmark("diverse"))
-    report = audit_programs([*map(" ".join, train)], [*map(" > ".join, test + train[:2])])
-    assert report.counts == taskcg.audit((train, test)).counts | {"test": 26, "literal": 2}
-    assert 0 < report.counts["twin"] < 24
 
 
 def test_the_figure_draws_the_counts_and_keeps_programs_as_text():

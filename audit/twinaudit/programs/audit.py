@@ -1,22 +1,22 @@
 """The audit of a benchmark of programs, from its files to its report."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
-from taskcg.audits.files.sides import Line, is_folder, on_side, read_lines
-from taskcg.audits.files.tables import PROGRAMS, Source, read_table
-from taskcg.audits.programs.evidence import Trials, interpret
-from taskcg.audits.programs.language import is_language, load_language
-from taskcg.audits.programs.predictions import RESULTS, mark
-from taskcg.audits.programs.report import ProgramAudit
-from taskcg.audits.programs.scores import strata, summary
-from taskcg.audits.programs.twins import classify, functions_on_half, loose_twins
-from taskcg.audits.programs.workers import Failure
-from taskcg.base.errors import InputError, unknown
+from twinaudit.errors import InputError, unknown
+from twinaudit.files.sides import Line, is_folder, on_side, read_lines
+from twinaudit.files.tables import PROGRAMS, Source, folded, read_table
+from twinaudit.programs.evidence import Trials, interpret
+from twinaudit.programs.language import BUILT_IN, Language, is_language, load_language
+from twinaudit.programs.predictions import RESULTS, mark
+from twinaudit.programs.report import ProgramAudit
+from twinaudit.programs.scores import strata, summary
+from twinaudit.programs.twins import classify, functions_on_half, loose_twins
+from twinaudit.programs.workers import Failure
 
 
 def troubles(trials: Trials, train: list[Line], test: list[Line], column: str) -> list[Any]:
@@ -58,6 +58,15 @@ def is_file(item: object) -> bool:
     return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.isfile(item))  # noqa: PTH113
 
 
+def no_language(benchmark: Any, *_: Any) -> Language:
+    if benchmark is None:
+        raise InputError("say what the programs mean, with --benchmark NAME or FILE.py")
+    if str(benchmark).endswith(".py") or not isinstance(benchmark, str):
+        cause = "defines no INTERPRETER" if Path(str(benchmark)).exists() else "is no language"
+        raise InputError(f"{benchmark!s:.200} {cause}")
+    raise unknown("benchmark", benchmark, [*BUILT_IN, "a .py file"])
+
+
 def audit_programs(
     train: Source,
     test: Source | None = None,
@@ -68,21 +77,23 @@ def audit_programs(
     column: str | None = None,
     target_column: str | None = None,
     inputs: Iterable[Any] | None = None,
+    fallback: Callable[[Any, list[str], Any], Language] = no_language,
 ) -> ProgramAudit:
-    """Say which test lines compute a function that training has. docs/audit.md has the rules.
+    """Say which test lines compute a function that training has. The README has the rules.
 
     `train` and `test` are files, DataFrames, or lists of lines or of dictionaries. With no `test`,
     `train` is a data set's folder, or has a column `split`. `benchmark` is "scan", "pcfg", "nlrx",
-    "python", a `.py` file, anything that has `INPUTS` and `INTERPRETER`, or a set of letter
-    modules. `predictions` is a file or a list of outputs, or several: a list of files, or a
-    dictionary by name. `inputs` replaces the language's own.
+    "python", a `.py` file, or anything that has `INPUTS` and `INTERPRETER`. `predictions` is a file
+    or a list of outputs, or several: a list of files, or a dictionary by name. `inputs` replaces
+    the language's own. Of any other `benchmark`, `fallback(benchmark, some_lines, inputs)` makes a
+    language.
 
     >>> audit_programs(["walk and run"], ["run after walk", "run and walk"], "scan").counts
     {'test': 2, 'literal': 0, 'twin': 1, 'undecided': 0, 'new': 1}
     """
     if predicted not in ("answers", "programs"):
         raise unknown("kind of prediction", predicted, ["answers", "programs"])
-    column, target = (name and name.strip().casefold() for name in (column, target_column))
+    column, target = (name and folded(name) for name in (column, target_column))
     language = load_language(benchmark, inputs) if is_language(benchmark) else None
     usual = language.names.get("COLUMNS", ()) if language else ()
     usual = map(str.casefold, [usual] if isinstance(usual, str) else usual)
@@ -92,10 +103,7 @@ def audit_programs(
     theirs, columns = (ours, training) if test is None else read_lines(test, "test", *how)
     tables = [read_table(source, name, RESULTS) for name, source in by_name(predictions).items()]
     read, scores = [*dict.fromkeys(ours + theirs)], []
-    if not language:
-        from taskcg.audits.languages.chains import Chains  # it needs PyTorch, which takes seconds
-
-        language = Chains(benchmark, [line.text for line in ours[:1000]], inputs)
+    language = language or fallback(benchmark, [line.text for line in ours[:1000]], inputs)
     with language.running() as each:
         interpret(language, each, read)
         if test is None:

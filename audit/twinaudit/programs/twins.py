@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from taskcg.audits.files.sides import Line
-from taskcg.audits.files.tables import trimmed
-from taskcg.audits.programs.evidence import Batch, Trials, agree, different
-from taskcg.audits.programs.language import UNKNOWN
+from twinaudit.files.sides import Line
+from twinaudit.files.tables import trimmed
+from twinaudit.programs.evidence import Batch, Trials, agree, different
+from twinaudit.programs.language import UNKNOWN
 
 KINDS = ("literal", "twin", "undecided", "new")
 COLUMNS = "line id text program kind twin twin_line twin_id inputs answers group training_programs"

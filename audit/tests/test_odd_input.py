@@ -3,8 +3,8 @@
 import pandas as pd
 import pytest
 
-from taskcg import audit_programs
-from taskcg.base.errors import InputError
+from twinaudit import audit_programs
+from twinaudit.errors import InputError
 
 SUMS = {"INPUTS": range(8), "INTERPRETER": lambda p, x: eval(p, {"x": x})}
 TEST = pd.DataFrame({"program": ["2*x", "x+3"], "question": ["a", "b"], "target": [2, 4]})

@@ -6,8 +6,8 @@ from itertools import product
 
 import pytest
 
-from taskcg import audit_programs
-from taskcg.audits.languages import nlrx, pcfg
+from twinaudit import audit_programs
+from twinaudit.languages import nlrx, pcfg
 
 
 @pytest.mark.parametrize(

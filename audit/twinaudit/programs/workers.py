@@ -18,7 +18,7 @@ from typing import Any
 import psutil
 from pebble import ProcessExpired, ProcessPool
 
-from taskcg.audits.programs.confinement import ATTEMPTS, Forbidden, confine
+from twinaudit.programs.confinement import ATTEMPTS, Forbidden, confine
 
 QUIET_SECONDS = 3
 WORKER: dict[str, Any] = {}  # in a worker, the language that it serves
@@ -106,7 +106,7 @@ def workers(language: Any) -> Iterator[Callable[..., list[Any]]]:
                 results.append(ENDED if isinstance(error, ProcessExpired) else failure(error))
             if time.monotonic() - spoke > QUIET_SECONDS:
                 spoke, done = time.monotonic(), f"{len(results):,} of {len(jobs):,}"
-                print(f"taskcg: {done} jobs are done", file=sys.stderr, flush=True)
+                print(f"twinaudit: {done} jobs are done", file=sys.stderr, flush=True)
         return results
 
     class Worker(multiprocessing.context.ForkProcess):

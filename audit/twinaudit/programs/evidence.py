@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from taskcg.audits.files.sides import Line
-from taskcg.audits.programs.language import ERROR, UNKNOWN, Answers, Language
-from taskcg.audits.programs.values import parsed
-from taskcg.audits.programs.workers import Failure
-from taskcg.base.errors import InputError
+from twinaudit.errors import InputError
+from twinaudit.files.sides import Line
+from twinaudit.programs.language import ERROR, UNKNOWN, Answers, Language
+from twinaudit.programs.values import parsed
+from twinaudit.programs.workers import Failure
 
 Batch = tuple[str, ...] | None  # the names of some rows' inputs, or None for INPUTS
 Pair = tuple[str, str]

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from taskcg.audits.files.sides import Line
-from taskcg.audits.programs.evidence import Trials
-from taskcg.audits.programs.twins import KINDS
-from taskcg.audits.programs.values import parsed, words_in
+from twinaudit.files.sides import Line
+from twinaudit.programs.evidence import Trials
+from twinaudit.programs.twins import KINDS
+from twinaudit.programs.values import parsed, words_in
 
 
 def strata(trials: Trials, test: list[Line]) -> pd.Series:

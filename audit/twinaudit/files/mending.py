@@ -6,23 +6,21 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from taskcg.audits.files.sides import Line
-from taskcg.audits.files.tables import JSON, KNOWN, Table, is_blank, read_table, suffix_of
-from taskcg.base.errors import InputError
-from taskcg.base.files import File, write_whole
-from taskcg.base.tables import Row, TextFile
-
-
-def write_new(files: dict[Path, bytes], inputs: list[Path]) -> list[Path]:
-    """Write all of the files or none, and never over another."""
-    for path, content in files.items():
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise FileExistsError(f"{path} is an input, and is never overwritten")
-        if path.exists() and path.read_bytes() != content:
-            raise FileExistsError(f"{path} exists already; remove it, or choose another folder")
-    for path, content in files.items():
-        write_whole(path, content)
-    return list(files)
+from twinaudit.errors import InputError
+from twinaudit.files.sides import Line
+from twinaudit.files.tables import (
+    JSON,
+    KNOWN,
+    SIDES,
+    Row,
+    Table,
+    TextFile,
+    folded,
+    is_blank,
+    read_table,
+    suffix_of,
+)
+from twinaudit.files.writing import File, write_new
 
 
 def encoded(file: TextFile, text: str) -> bytes:
@@ -44,9 +42,11 @@ def edited(file: TextFile, changes: Iterable[tuple[Row, str]], more: Iterable[st
 
 
 def without(table: Table, dropped: Collection[Row], moved: Collection[Line] = ()) -> bytes:
-    """The table less the `dropped` rows, and with the `moved` lines of another like it."""
+    """The table less the `dropped` rows, and with the `moved` lines as training rows."""
     text, numbers = table.text, {row.number for row in dropped}
     if text and table.whole is None:
+        if any(line.table is table for line in moved):
+            return edited(text, ((row, as_training(table, row)) for row in dropped))
         more = (line.table.text.raw(line.row) for line in moved if line.table.text)
         return edited(text, ((row, "") for row in dropped), more)
     kept = [row.number - 1 for row in table.rows if row.number not in numbers]
@@ -54,6 +54,16 @@ def without(table: Table, dropped: Collection[Row], moved: Collection[Line] = ()
         items = [table.whole[n] for n in kept] + [m.table.whole[m.row.number - 1] for m in moved]
         return encoded(text, json.dumps(items, indent=1) + "\n")
     return table.whole.iloc[kept].to_parquet(index=False)
+
+
+def as_training(table: Table, row: Row) -> str:
+    """A test row's text, with `train` for its side. Unquoted commas may push that cell along."""
+    assert table.text and table.header
+    later = range(table.header.names.index("split"), len(row.fields))
+    place = next(n for n in later if folded(row.fields[n]) in SIDES)
+    raw, word = table.text.raw(row), re.compile("test(ing)?", re.IGNORECASE)
+    match = list(word.finditer(raw))[sum(len(word.findall(cell)) for cell in row.fields[:place])]
+    return f"{raw[: match.start()]}train{raw[match.end() :]}"
 
 
 def in_step(path: File, test: Table, dropped: Collection[Row]) -> bytes:
@@ -71,20 +81,27 @@ def in_step(path: File, test: Table, dropped: Collection[Row]) -> bytes:
 
 def mend(
     folder: File,
-    sides: tuple[list[Line], list[Line]],
+    train: list[Table],
+    test: list[Table],
     dropped: list[Line],
     move: bool,
-    companions: Iterable[File],
-    inputs: list[Path],
+    companions: Iterable[File] = (),
+    inputs: Iterable[Path] = (),
 ) -> list[Path]:
     """Write every file of both sides, under its own name. Dropped lines may `move` to training."""
-    train, test = (list(dict.fromkeys(line.table for line in side)) for side in sides)
     tables, companions = list(dict.fromkeys(train + test)), list(companions)
     if not all(table.path for table in tables):
         raise InputError("only files can be mended; for lists, choose by `report.lines.kind`")
-    forms = {(t.header, t.whole is None, suffix_of(t.name) in JSON) for t in tables}
-    if move and (train == test or companions or len(forms) > 1 or not train[0].text):
-        raise InputError("--move needs two text files of one form and header, and no companion")
+    forms = [
+        (t.header and t.header[1:], t.whole is None, suffix_of(t.name) in JSON) for t in tables
+    ]
+    alike = train[0].text and all(form == forms[0] for form in forms)
+    relabels = train[0].header and "split" in train[0].header.names
+    if move and (companions or not (relabels if train == test else alike)):
+        raise InputError(
+            "--move needs two text files of one form and header, or one CSV with a column split; "
+            "and no companion"
+        )
     if companions and len(test) > 1:
         raise InputError("a companion needs the test in one file")
     files = []
@@ -96,4 +113,4 @@ def mend(
     named = {Path(folder).expanduser() / Path(name).name: content for name, content in files}
     if len(named) < len(files):
         raise InputError("two of the files have one name; rename one, to mend them")
-    return write_new(named, inputs + [Path(name).expanduser() for name, _ in files])
+    return write_new(named, [*inputs, *(Path(name).expanduser() for name, _ in files)])

@@ -7,7 +7,7 @@ import random
 import pandas as pd
 import pytest
 
-from taskcg import audit_programs, cli
+from twinaudit import audit_programs, cli
 
 AS_WRITTEN = {"INPUTS": [None], "INTERPRETER": lambda p, x: p.casefold()}
 TRAIN = ["append A1 B2 , C3 D4", "reverse A1 B2"]
@@ -56,7 +56,7 @@ def test_every_form_reads_the_same(tmp_path, form):
 def test_a_mended_split_has_the_inputs_form_and_no_twin(tmp_path, form, move):
     files = saved(tmp_path, form)
     flags = ["--benchmark", "pcfg", "--fix", str(tmp_path / "mended"), *["--move"][:move]]
-    assert cli.main(["audit", *map(str, files), *flags]) == 0
+    assert cli.main([*map(str, files), *flags]) == 0
     mended = [tmp_path / "mended" / path.name for path in files]
     expected = saved(
         tmp_path / "expected", form, (TRAIN + TEST[::2] if move else TRAIN, TEST[1::2])

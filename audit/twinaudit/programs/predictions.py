@@ -5,13 +5,12 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
-from taskcg.audits.files.sides import Line, key_of
-from taskcg.audits.files.tables import IDS, PREDICTIONS, PROGRAMS, Table, is_blank, trimmed
-from taskcg.audits.programs.evidence import Trials, interpret
-from taskcg.audits.programs.values import matches
-from taskcg.audits.programs.workers import Failure
-from taskcg.base.errors import InputError
-from taskcg.base.tables import Row, refuse
+from twinaudit.errors import InputError
+from twinaudit.files.sides import Line, key_of
+from twinaudit.files.tables import IDS, PREDICTIONS, PROGRAMS, Row, Table, is_blank, refuse, trimmed
+from twinaudit.programs.evidence import Trials, interpret
+from twinaudit.programs.values import matches
+from twinaudit.programs.workers import Failure
 
 # As in HumanEval's results, and in the samples of lm-evaluation-harness.
 VERDICTS = ("passed", "correct", "exact_match", "acc", "pass@1", "pass_at_1")

@@ -1,23 +1,21 @@
 """What the audit of programs found: as text, a table, JSON, a figure, or a mended split."""
 
 import hashlib
-import importlib.metadata
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import TextWrapper
 from typing import Any
 
 import pandas as pd
 
-from taskcg.audits.files.mending import mend
-from taskcg.audits.files.sides import Line
-from taskcg.audits.programs.language import Language
-from taskcg.audits.programs.twins import KINDS
-from taskcg.base.files import File
-from taskcg.base.tables import csv_text
-from taskcg.base.terminal import counted
+from twinaudit import __version__
+from twinaudit.files.mending import mend
+from twinaudit.files.sides import Line
+from twinaudit.files.writing import File, csv_text
+from twinaudit.programs.language import Language
+from twinaudit.programs.twins import KINDS
+from twinaudit.terminal import counted, sections
 
 EXAMPLES, GROUPS = 3, 5
 MEANINGS = {
@@ -36,17 +34,6 @@ NOTES = {
     "missing": "no prediction, which counts as wrong, for the test's",
     "undecided": "too little evidence, which counts as wrong, for the test's",
 }
-
-
-def sections(heading: str, parts: Mapping[str, Sequence[str]]) -> str:
-    """A report: each part that has any sentences, under its title and as a list."""
-    bullets = TextWrapper(96, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
-    blocks = (
-        "\n".join([title, *map(bullets.fill, sentences)])
-        for title, sentences in parts.items()
-        if sentences
-    )
-    return "\n\n".join([heading, *blocks])
 
 
 def short(text: str) -> str:
@@ -118,7 +105,7 @@ class ProgramAudit:
         return found
 
     def figure(self) -> Any:
-        from taskcg.audits.figures import programs_figure  # a command need not wait for Matplotlib
+        from twinaudit.figure import programs_figure  # a command need not wait for Matplotlib
 
         return programs_figure(self.language.name, self.counts, self.predictions)
 
@@ -128,7 +115,7 @@ class ProgramAudit:
 
     def to_json(self) -> str:
         whole = {
-            "version": importlib.metadata.version("taskcg"),
+            "version": __version__,
             "sha256": {str(f): hashlib.sha256(f.read_bytes()).hexdigest() for f in self.files},
             "benchmark": self.language.name,
             "columns": self.columns,
@@ -153,7 +140,8 @@ class ProgramAudit:
         """
         kinds = zip(self.sides[1], self.lines.kind, strict=True)
         dropped = [line for line, kind in kinds if kind != "new"]
-        return mend(folder, self.sides, dropped, move, companions, self.files)
+        train, test = (list(dict.fromkeys(line.table for line in side)) for side in self.sides)
+        return mend(folder, train, test, dropped, move, companions, self.files)
 
     def __repr__(self) -> str:
         train, test = counted(len(self.sides[0]), "training line"), self.counts["test"]

@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Mapping, Sequence
+from textwrap import TextWrapper
 
 
 def say(text: str) -> None:
@@ -19,3 +21,14 @@ def counted(number: int, noun: str) -> str:
     ('1 run', '1,200 runs')
     """
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def sections(heading: str, parts: Mapping[str, Sequence[str]]) -> str:
+    """A report: each part that has any sentences, under its title and as a list."""
+    bullets = TextWrapper(96, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False)
+    blocks = (
+        "\n".join([title, *map(bullets.fill, sentences)])
+        for title, sentences in parts.items()
+        if sentences
+    )
+    return "\n\n".join([heading, *blocks])

@@ -5,13 +5,14 @@ from array import array
 from collections.abc import Iterable
 from typing import Any
 
-from taskcg.audits.programs.language import BUILT_IN, Answers, Language
 from taskcg.base.errors import InputError, unknown
 from taskcg.base.machine import usual_torch
-from taskcg.splits.csv_files import folded, likeliest, names_of, task_of, words_of
+from taskcg.splits.csv_files import likeliest, names_of, task_of, words_of
 from taskcg.tasks import letters, own_modules
 from taskcg.tasks.equivalence import probes_and_whole, walk
 from taskcg.tasks.modules import Task, without_identity
+from twinaudit.files.tables import folded
+from twinaudit.programs.language import BUILT_IN, Answers, Language
 
 
 class Chains(Language):

@@ -7,9 +7,19 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from taskcg.audits.files.tables import IDS, TARGETS, Source, Table, files_in, is_blank, read_table
-from taskcg.base.errors import InputError
-from taskcg.base.tables import SIDES, Row, refuse
+from twinaudit.errors import InputError
+from twinaudit.files.tables import (
+    IDS,
+    SIDES,
+    TARGETS,
+    Row,
+    Source,
+    Table,
+    files_in,
+    is_blank,
+    read_table,
+    refuse,
+)
 
 ASIDE = {"validation", "valid", "val", "dev", "development", "prompt"}  # neither side
 NUMBER = re.compile(r"[+-]?(\d{1,3}(,\d{3})+|\d+)(\.\d*|,0+)?(e[+-]?\d{1,2})?", re.IGNORECASE)

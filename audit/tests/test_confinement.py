@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from taskcg import audit_programs
+from twinaudit import audit_programs
 
 IMPORTS = "import os, pathlib, shutil, socket, sqlite3, subprocess, tempfile"
 
