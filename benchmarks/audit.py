@@ -17,11 +17,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-
-import taskcg
 from taskcg.base.chance import shuffled, stream
 from taskcg.splits.split import Sides
 from taskcg.tasks.modules import without_identity
+
+import taskcg
 from twinaudit.languages import nlrx, pcfg, scan
 
 DIVERSE = taskcg.benchmark("diverse")

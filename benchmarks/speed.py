@@ -24,12 +24,11 @@ from torch.nn import functional as F
 
 from taskcg import BENCHMARKS, STYLES, Run, WithinK
 from taskcg.base import machine
-from taskcg.base.chance import spread, stream
-from taskcg.model import Transformer
 from taskcg.runs.sizes import work
+from taskcg.seeding import sample_balanced, seeded_rng
+from taskcg.train import Loss
+from taskcg.training.fast_step import FastStep
 from taskcg.training.fitting import fit
-from taskcg.training.losses import Loss
-from taskcg.training.trainer import Trainer
 
 
 def seconds(work: Callable[[], object], device: torch.device) -> float:
@@ -40,20 +39,14 @@ def seconds(work: Callable[[], object], device: torch.device) -> float:
     return time.perf_counter() - start
 
 
-def new_model(run: Run, device: torch.device) -> Transformer:
-    model = Transformer(run.shape)
-    model.initialise(run.seed, run.recipe.embedding_std, run.recipe.matrix_std)
-    return model.to(device)
-
-
 def examples(run: Run, count: int) -> Tensor:
-    rng, tasks = stream(0, "speed"), run.bench.numbers(run.tasks()[0])
-    return run.prompts.draw(spread(tasks, count, rng), rng)
+    rng, tasks = seeded_rng(0, "speed"), run.bench.numbers(run.tasks()[0])
+    return run.prompts.draw(sample_balanced(tasks, count, rng), rng)
 
 
 def baseline(run: Run, device: torch.device) -> float:
     """The paper's recipe as a plain float32 loop."""
-    model, batch = new_model(run, device), examples(run, run.recipe.batch).to(device)
+    model, batch = run.new_model().to(device), examples(run, run.recipe.batch).to(device)
     optimiser = torch.optim.AdamW(model.parameters(), 3e-4, (0.9, 0.95), weight_decay=0.1)
 
     def step() -> None:
@@ -73,7 +66,7 @@ def step_seconds(run: Run, device: torch.device) -> list[float]:
     steps = []
     for switch in "10":
         with patch.dict(os.environ, TASKCG_KERNEL=switch):
-            steps.append(partial(Trainer(new_model(run, device), run.recipe, loss).step, batch))
+            steps.append(partial(FastStep(run.new_model(), run.recipe, loss), batch, 1))
     times = [[seconds(step, device) for step in steps] for _ in range(20)]
     return [*map(median, zip(*times, strict=True))]
 

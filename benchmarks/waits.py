@@ -17,10 +17,9 @@ import pandas as pd
 import torch
 
 from taskcg import Run
-from taskcg.base.chance import stream
-from taskcg.runs.checkpoints import read_saved
-from taskcg.training.batches import Bookmark, batches
-from taskcg.training.fitting import train
+from taskcg.runs.checkpoints import Saved, read_saved
+from taskcg.training.fitting import Training
+from taskcg.training.resuming import Bookmark
 
 RUN = "taskcg.Run(benchmark='uniform', split='within_k:k=3', style='steps', positions='relative'"
 SCRIPTS = {
@@ -46,15 +45,18 @@ def going_on(step: int) -> Callable[[], object]:
     run = Run(
         benchmark="uniform", split=split, style="direct", positions="absolute", profile="paper"
     )
-    first = train(run, cpu, seconds=-1)
-    assert isinstance(first, bytes)
+
+    def one_step(saved: Saved | None = None) -> bytes:
+        training = Training(run, cpu, saved)
+        next(training.steps())
+        return training.state()
+
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder) / "state").write_bytes(first)
+        (path := Path(folder) / "state").write_bytes(one_step())
         tensors, about = read_saved(path, run.key)
-    tasks, mark = run.bench.numbers(run.tasks()[0]), Bookmark()
-    next(batches(run.prompts, tasks, run.recipe, stream(0, "batches"), step, mark))
-    state = tensors, about | {"step": step, "bookmark": mark.model_dump()}
-    return partial(train, run, cpu, state=state, seconds=-1)
+    mark = Bookmark()
+    next(mark.batches(*run.rounds(run.recipe), step, run.recipe.steps))
+    return partial(one_step, (tensors, about | {"step": step, "bookmark": mark.model_dump()}))
 
 
 def main() -> None:

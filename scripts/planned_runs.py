@@ -34,7 +34,7 @@ from taskcg import (
 )
 from taskcg.claims.design import FIGURE_2, FIGURE_5, FIGURE_6, FIGURE_12, LEVELS, LOOSER, SHIFTS
 from taskcg.runs.store import Store
-from taskcg.splits.split import Split
+from taskcg.samplers import Split
 
 DIVERSE, UNIFORM, DIRECT, STEPS = ["diverse"], ["uniform"], ["direct"], ["steps"]
 ABSOLUTE, RELATIVE = ["absolute"], ["relative"]

@@ -17,7 +17,7 @@ from matplotlib import image
 from nbclient import NotebookClient
 from PIL import Image
 
-from taskcg.base.files import outputs_folder
+from taskcg.base.folders import outputs_folder
 from taskcg.notebook.execute import OwnKernel, find_notebooks
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -80,7 +80,8 @@ if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = "1"  # on a busy machine, threads only wait for each other
     if not sys.argv[1:]:
         from taskcg.runs.store import Store
+        from taskcg.runs.summary import summarise
 
-        Store().summarise()
+        summarise(Store(), afresh=True)
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(refresh, find_notebooks(sys.argv[1:])))

@@ -11,29 +11,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from taskcg.base.errors import InputError
+from twinaudit.errors import InputError
 
-
-@dataclass(frozen=True)
-class Scheme:
-    """How a model knows the order of tokens."""
-
-    places: bool = False  # a learned vector for each place, added to the token's
-    distances: bool = False  # in each attention layer, a learned key for each distance
-    turns: bool = False  # queries and keys turn by an angle that grows with their place
-
-
-SCHEMES = {
-    "absolute": Scheme(places=True),
-    "relative": Scheme(distances=True),
-    "rotary": Scheme(turns=True),
-    "none": Scheme(),  # the causal mask alone tells places apart
-}
+SCHEMES = (  # how a model knows the order of tokens
+    "absolute",  # a learned vector for each place, added to the token's
+    "relative",  # in each attention layer, a learned key for each distance
+    "rotary",  # queries and keys turn by an angle that grows with their place
+    "none",  # the causal mask alone tells places apart
+)
 POSITIONS = ("absolute", "relative")  # the paper's
 
 
 @dataclass(frozen=True)
-class Shape:
+class ModelConfig:
     """Everything that decides which weights a model has."""
 
     vocabulary: int
@@ -43,17 +33,12 @@ class Shape:
     heads: int
     layers: int
 
-    @property
-    def weights(self) -> int:
-        """How many there are, apart from the small tables and gains."""
-        return self.width * (12 * self.width * self.layers + self.vocabulary)
 
-
-class Cache:
+class KVCache:
     """One layer's keys and values so far, so that decoding reads each token once."""
 
-    def __init__(self, examples: int, shape: Shape, device: torch.device) -> None:
-        size = (examples, shape.heads, shape.context + 1, shape.width // shape.heads)
+    def __init__(self, examples: int, config: ModelConfig, device: torch.device) -> None:
+        size = (examples, config.heads, config.context + 1, config.width // config.heads)
         self.keys, self.values = torch.empty(2, *size, device=device)
         self.length = 0
 
@@ -70,7 +55,9 @@ def relative_scores(queries: Tensor, table: Tensor, seen: int) -> Tensor:
     The queries are the last T of those tokens. Entries for later keys are meaningless.
     """
     tokens = queries.shape[-2]
-    scores = queries @ rows(table, seen).flip(0).T  # [B, H, T, S], the farthest distance first
+    scores = (
+        queries @ first_rows(table, seen).flip(0).T
+    )  # [B, H, T, S], the farthest distance first
     # The skew trick: rows one longer than they are read shift each row by one place.
     return F.pad(scores, (1, 0)).flatten(-2)[..., tokens:].unflatten(-1, (tokens, seen))
 
@@ -86,32 +73,25 @@ def rotated(x: Tensor, start: int) -> Tensor:
     return torch.cat([a * cos - b * sin, a * sin + b * cos], -1)
 
 
-def rows(table: Tensor, count: int) -> Tensor:
+def first_rows(table: Tensor, count: int) -> Tensor:
     """The first rows of a table of positions. An example's last token has none, and gets zeros."""
     return table[:count] if count <= len(table) else F.pad(table, (0, 0, 0, 1))
 
 
-def looked_up(tokens: Tensor, table: Tensor) -> Tensor:
-    """The tokens' rows, as a product. On a GPU, a plain look-up's gradient varies between runs."""
-    chosen = tokens[..., None] == torch.arange(len(table), device=tokens.device)
-    with torch.autocast(tokens.device.type, enabled=False):
-        return chosen.to(table.dtype) @ table
-
-
 class Attention(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.heads, self.turns = shape.heads, SCHEMES[shape.positions].turns
-        self.qkv = nn.Linear(shape.width, 3 * shape.width, bias=False)
+        self.heads, self.rotary = config.heads, config.positions == "rotary"
+        self.qkv = nn.Linear(config.width, 3 * config.width, bias=False)
         self.softmax = nn.Softmax(-1)  # a module, so that a hook can read the weights
-        self.out = nn.Linear(shape.width, shape.width, bias=False)
-        table = torch.zeros(shape.context, shape.width // shape.heads)  # [distance, d]
-        self.relative = nn.Parameter(table) if SCHEMES[shape.positions].distances else None
+        self.out = nn.Linear(config.width, config.width, bias=False)
+        table = torch.zeros(config.context, config.width // config.heads)  # [distance, d]
+        self.relative = nn.Parameter(table) if config.positions == "relative" else None
 
-    def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
+    def forward(self, x: Tensor, cache: KVCache | None) -> Tensor:
         # [B, T, D] becomes three of [B, H, T, d].
         q, k, v = self.qkv(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        if self.turns:
+        if self.rotary:
             q, k = (rotated(part, cache.length if cache else 0) for part in (q, k))
         if cache is not None:
             k, v = cache.extend(k, v)  # [B, H, S, d]
@@ -127,15 +107,15 @@ class Attention(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.attention_norm = nn.LayerNorm(shape.width, bias=False)
-        self.attention = Attention(shape)
-        self.mlp_norm = nn.LayerNorm(shape.width, bias=False)
-        self.up = nn.Linear(shape.width, 4 * shape.width, bias=False)
-        self.down = nn.Linear(4 * shape.width, shape.width, bias=False)
+        self.attention_norm = nn.LayerNorm(config.width, bias=False)
+        self.attention = Attention(config)
+        self.mlp_norm = nn.LayerNorm(config.width, bias=False)
+        self.up = nn.Linear(config.width, 4 * config.width, bias=False)
+        self.down = nn.Linear(4 * config.width, config.width, bias=False)
 
-    def forward(self, x: Tensor, cache: Cache | None) -> Tensor:
+    def forward(self, x: Tensor, cache: KVCache | None) -> Tensor:
         x = x + self.attention(self.attention_norm(x), cache)
         return x + self.down(F.gelu(self.up(self.mlp_norm(x))))
 
@@ -143,51 +123,50 @@ class Block(nn.Module):
 class Transformer(nn.Module):
     """Maps tokens [B, T] to the logits of each next token, [B, T, vocabulary]."""
 
-    def __init__(self, shape: Shape) -> None:
+    def __init__(self, config: ModelConfig) -> None:
         super().__init__()
-        self.shape = shape
-        self.tokens = nn.Embedding(shape.vocabulary, shape.width)
-        table = torch.zeros(shape.context, shape.width)
-        self.positions = nn.Parameter(table) if SCHEMES[shape.positions].places else None
-        self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
-        self.norm = nn.LayerNorm(shape.width, bias=False)
+        self.config = config
+        self.tokens = nn.Embedding(config.vocabulary, config.width)
+        table = torch.zeros(config.context, config.width)
+        self.positions = nn.Parameter(table) if config.positions == "absolute" else None
+        self.blocks = nn.ModuleList(Block(config) for _ in range(config.layers))
+        self.norm = nn.LayerNorm(config.width, bias=False)
 
-    def hidden(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
+    def hidden(self, tokens: Tensor, caches: list[KVCache] | None = None) -> Tensor:
         """The final norm's output, [B, T, D]."""
         if tokens.dim() == 1:  # one example, as `Prompts.example` gives it
             return self.hidden(tokens[None], caches)[0]
         start = caches[0].length if caches else 0
-        if (end := start + tokens.shape[1]) > self.shape.context + 1:
-            raise InputError(f"this model reads up to {self.shape.context + 1} tokens, not {end}")
-        x = looked_up(tokens, self.tokens.weight) if tokens.is_cuda else self.tokens(tokens)
+        if (end := start + tokens.shape[1]) > self.config.context + 1:
+            raise InputError(f"this model reads up to {self.config.context + 1} tokens, not {end}")
+        x = self.tokens(tokens)
         if self.positions is not None:
-            x = x + rows(self.positions, end)[start:]
+            x = x + first_rows(self.positions, end)[start:]
         for layer, block in enumerate(self.blocks):
             x = block(x, caches[layer] if caches else None)
         return self.norm(x)
 
-    def forward(self, tokens: Tensor, caches: list[Cache] | None = None) -> Tensor:
+    def forward(self, tokens: Tensor, caches: list[KVCache] | None = None) -> Tensor:
         return self.hidden(tokens, caches) @ self.tokens.weight.T  # tied: no output matrix
 
     @torch.no_grad()
     def attention(self, example: Tensor) -> Tensor:
         """Where each token of one example [T] attends: [layers, H, T, T]. Rows sum to 1."""
         found: list[Tensor] = []
+
+        def keep(module: nn.Module, scores: object, weights: Tensor) -> None:
+            found.append(weights[0])
+
         with ExitStack() as hooks:
-            for module in self.modules():
-                if isinstance(module, nn.Softmax):
-                    hooks.enter_context(
-                        module.register_forward_hook(
-                            lambda _, __, weights: found.append(weights[0])
-                        )
-                    )
+            for softmax in (module for module in self.modules() if isinstance(module, nn.Softmax)):
+                hooks.enter_context(softmax.register_forward_hook(keep))
             self.hidden(example)
         return torch.stack(found)
 
     @torch.no_grad()
     def generate(self, prompts: Tensor, length: int) -> Tensor:
         """The `length` tokens that greedy decoding writes after each prompt."""
-        caches = [Cache(len(prompts), self.shape, prompts.device) for _ in self.blocks]
+        caches = [KVCache(len(prompts), self.config, prompts.device) for _ in self.blocks]
         written = [prompts]
         for _ in range(length):
             written.append(self(written[-1], caches)[:, -1:].argmax(-1))
@@ -198,14 +177,14 @@ class Transformer(nn.Module):
         """Draw the weights from the seed alone, whatever the device and the global state."""
         generator = torch.Generator().manual_seed(seed)
         for name, weight in self.named_parameters():
-            if "norm" in name:
+            if weight.dim() < 2:  # a gain, or a bias, starts as its layer made it
                 continue
             if name in ("tokens.weight", "positions"):
                 std = embedding_std
             elif name.endswith("relative"):
                 std = 1.0
             elif name.endswith(("out.weight", "down.weight")):
-                std = matrix_std / math.sqrt(2 * self.shape.layers)  # each layer adds twice
+                std = matrix_std / math.sqrt(2 * self.config.layers)  # each layer adds twice
             else:
                 std = matrix_std
             weight.copy_(std * torch.randn(weight.shape, generator=generator))

@@ -1,15 +1,18 @@
 """The shape of the package, as docs/architecture.md describes it."""
 
 import ast
+import re
 import subprocess
 import sys
 
 import pytest
-from helpers import CASES, ROOT
+from helpers import CASES, NOTEBOOKS, ROOT
 
 EXAMPLE = str(ROOT / "examples" / "arithmetic")
 PACKAGE = ROOT / "taskcg"
-LAYERS = "base model tasks splits runs training claims plots sweeps audits notebook cli".split()  # noqa: SIM905
+CORE = "settings seeding batched modules prompts samplers measures model train evaluate".split()  # noqa: SIM905
+FOLDERS = "stats base usercode splits runs training claims plots sweeps audits notebook".split()  # noqa: SIM905
+LAYERS = [*CORE, *FOLDERS, "cli"]
 
 
 def layers_imported_by(path):
@@ -29,8 +32,19 @@ def test_imports_point_one_way():
         assert set(layers_imported_by(path)) <= set(LAYERS[: LAYERS.index(own) + 1]), path
 
 
+def test_the_core_is_short_and_imports_from_no_folder():
+    files = [path for path in PACKAGE.glob("*.py") if path.stem not in ("__init__", "cli")]
+    assert {layer for path in files for layer in layers_imported_by(path)} <= set(CORE)
+    assert sum(len(path.read_bytes().splitlines()) for path in files) <= 1400
+
+
+def test_no_notebook_imports_from_a_folder():
+    for path in NOTEBOOKS:
+        assert not re.findall(rf"(?:from|import) taskcg\.({'|'.join(FOLDERS)})\b", path.read_text())
+
+
 def test_a_folder_has_at_most_ten_files_and_says_its_job():
-    for folder in {path.parent for path in PACKAGE.rglob("*.py")}:
+    for folder in {path.parent for path in PACKAGE.rglob("*.py")} - {PACKAGE}:
         assert sum(path.is_file() for path in folder.iterdir()) <= 10, folder
         assert ast.get_docstring(ast.parse((folder / "__init__.py").read_bytes())), folder
 

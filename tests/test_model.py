@@ -6,7 +6,8 @@ import pytest
 import torch
 from helpers import random_model, tiny
 
-from taskcg.model import SCHEMES, Cache, Transformer, looked_up
+from taskcg.model import SCHEMES, KVCache, Transformer
+from taskcg.training.cuda import one_hot_embedding
 
 
 def tokens(*shape):
@@ -16,7 +17,7 @@ def tokens(*shape):
 def test_a_gpus_way_to_look_up_tokens_is_exact_even_in_mixed_precision():
     embedding, batch = random_model("none").tokens, tokens(5, 9)
     with torch.autocast("cpu", dtype=torch.bfloat16):
-        ours, true = looked_up(batch, embedding.weight), embedding(batch)
+        ours, true = one_hot_embedding(batch, embedding.weight), embedding(batch)
     assert torch.equal(ours, true)
     slopes = [torch.autograd.grad(x.sin().sum(), embedding.weight) for x in (ours, true)]
     torch.testing.assert_close(*slopes)
@@ -44,7 +45,7 @@ def test_relative_attention_against_a_double_loop(pieces):
         for i in range(length):
             scores = [q[i, head] @ (k[j, head] + attention.relative[i - j]) for j in range(i + 1)]
             mixed[i, head] = (torch.stack(scores) / math.sqrt(8)).softmax(0) @ v[: i + 1, head]
-    cache = Cache(1, model.shape, x.device) if len(pieces) > 1 else None
+    cache = KVCache(1, model.config, x.device) if len(pieces) > 1 else None
     found = torch.cat([attention(piece, cache) for piece in x.split(pieces, 1)], 1)
     torch.testing.assert_close(found[0], attention.out(mixed.flatten(1)))
 
@@ -88,7 +89,7 @@ def test_rotary_and_no_positions_against_a_plain_loop(positions, pieces):
     for head, i in product(range(2), range(9)):
         scores = [score(q[i, head], k[j, head], i - j) for j in range(i + 1)]
         mixed[i, head] = torch.tensor(scores).softmax(0) @ v[: i + 1, head]
-    cache = Cache(1, model.shape, x.device) if len(pieces) > 1 else None
+    cache = KVCache(1, model.config, x.device) if len(pieces) > 1 else None
     found = torch.cat([attention(piece, cache) for piece in x.split(pieces, 1)], 1)
     torch.testing.assert_close(found[0], attention.out(mixed.flatten(1)))
     assert all("positions" not in n and "relative" not in n for n, _ in model.named_parameters())

@@ -1,34 +1,21 @@
 """Training on a real card. conftest.py hides every GPU, so these run only in `make test-gpu`."""
 
-import copy
-
 import pytest
 import torch
-from helpers import tiny
+from helpers import ROOT, finished, one_step, tiny, trained_by
 
 import taskcg
-from taskcg.base.chance import stream
-from taskcg.model import SCHEMES, Transformer
+from taskcg.model import SCHEMES
 from taskcg.runs.checkpoints import read_saved
-from taskcg.training.batches import batches
-from taskcg.training.fitting import train
-from taskcg.training.losses import Loss
-from taskcg.training.trainer import Trainer
+from taskcg.training.fast_step import FastStep
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is in sight")
 GPU = torch.device("cuda:0")
 
 
 def trained(run, device):
-    """The loss of each step, and how far each weight moved."""
-    start = Transformer(run.shape)
-    start.initialise(0, run.recipe.embedding_std, run.recipe.matrix_std)
-    model = copy.deepcopy(start).to(device)
-    trainer = Trainer(model, run.recipe, Loss.named(run.recipe.loss, run.prompts))
-    data = batches(run.prompts, run.bench.numbers(run.tasks()[0]), run.recipe, stream(0, "test"))
-    losses = torch.stack([trainer.step(batch) for batch in data]).tolist()
-    pairs = zip(model.parameters(), start.parameters(), strict=True)
-    return losses, torch.cat([(new.cpu() - old).flatten() for new, old in pairs])
+    losses, moved = trained_by(FastStep, run, device)
+    return losses, torch.cat([part.flatten() for part in moved])
 
 
 @pytest.mark.parametrize("positions", SCHEMES)
@@ -54,17 +41,19 @@ def test_replaying_changes_no_number(style, monkeypatch):
     settings = {"benchmark": "diverse", "split": "within_k:k=6", "profile": "fast"}
     run = tiny(**settings, style=style, changes={"steps": 30})
     losses, moved = trained(run, GPU)
-    monkeypatch.setattr("taskcg.training.trainer.replayed", lambda function: function)
+    monkeypatch.setattr("taskcg.training.fast_step.cuda_graphed", lambda function: function)
     true_losses, truly_moved = trained(run, GPU)
     assert losses == true_losses and torch.equal(moved, truly_moved)
 
 
-def test_a_paused_run_ends_with_the_same_weights(tmp_path):
-    run = tiny(profile="fast", changes={"steps": 60, "retries": 0})
-    found, path = train(run, GPU, seconds=0), tmp_path / "state"
-    path.write_bytes(found)
-    model, _ = train(run, GPU, state=read_saved(path, run.key))
-    assert all(map(torch.equal, model.parameters(), train(run, GPU)[0].parameters()))
+@pytest.mark.parametrize("model", [None, f"{ROOT}/examples/models.py:GRU"])
+def test_a_paused_run_ends_with_the_same_weights(tmp_path, model):
+    run = tiny(profile="fast", model=model, changes={"steps": 60, "retries": 0})
+    (path := tmp_path / "state").write_bytes(one_step(run, GPU))
+    resumed, whole = (finished(run, GPU, saved)[0] for saved in (read_saved(path, run.key), None))
+    torch.testing.assert_close(
+        resumed.state_dict(), whole.state_dict(), rtol=0, atol=1e-4 * bool(model)
+    )
 
 
 def test_a_sweep_takes_the_gpu_and_its_models_open_on_the_cpu(tmp_path):

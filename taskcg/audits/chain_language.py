@@ -5,12 +5,14 @@ from array import array
 from collections.abc import Iterable
 from typing import Any
 
-from taskcg.base.errors import InputError, unknown
-from taskcg.base.machine import usual_torch
+from taskcg import batched
+from taskcg.audits.probes import probes_and_whole
+from taskcg.base.machine import torch_defaults
+from taskcg.measures import walk
+from taskcg.modules import Task, without_identity
 from taskcg.splits.csv_files import likeliest, names_of, task_of, words_of
-from taskcg.tasks import letters, own_modules
-from taskcg.tasks.equivalence import probes_and_whole, walk
-from taskcg.tasks.modules import Task, without_identity
+from taskcg.usercode import benchmarks
+from twinaudit.errors import InputError, unknown
 from twinaudit.files.tables import folded
 from twinaudit.programs.language import BUILT_IN, Answers, Language
 
@@ -24,7 +26,7 @@ class Chains(Language):
         if isinstance(source, str) and not re.search(r"(?i)^diverse|^uniform|\.py$", source):
             raise unknown("benchmark", source, [*BUILT_IN, "diverse", "uniform", "a .py file"])
         words = words_of(folded(" ".join(texts)))
-        self.bench = likeliest(words) if source is None else own_modules.benchmark(source)
+        self.bench = likeliest(words) if source is None else benchmarks.benchmark(source)
         if source is None and self.bench.modules.keys().isdisjoint(words):
             raise InputError("say what the programs mean, with --benchmark NAME or FILE.py")
         self.probes, self.whole = probes_and_whole(self.bench, inputs)
@@ -41,8 +43,8 @@ class Chains(Language):
     def answers(self, program: str, inputs: Any) -> Answers:
         order = without_identity(tuple(program.split()))
         if order not in self.found:
-            with usual_torch():
+            with torch_defaults():
                 ((_, _, answers),) = walk(self.bench, [order], self.probes)
-                texts = letters.texts_of(answers if self.whole else answers[:, : self.bench.block])
+                texts = batched.texts_of(answers if self.whole else self.bench.cut(answers))
             self.found[order] = array("q", (hash(f"'{text}") for text in texts)).tobytes(), None
         return self.found[order]

@@ -13,16 +13,19 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from taskcg.audits.figures import audit_figure
-from taskcg.base.errors import InputError
+from taskcg.audits.probes import probes_and_whole
+from taskcg.base.machine import torch_defaults
+from taskcg.measures import Overlaps
 from taskcg.model import POSITIONS
+from taskcg.modules import Benchmark, Task
+from taskcg.samplers import Split
 from taskcg.splits.csv_files import MOST_BYTES, header_of, likeliest, load_split, read_split
 from taskcg.splits.custom import Custom, padded
-from taskcg.splits.measures import measure
-from taskcg.splits.split import KINDS, Split, named_split
-from taskcg.tasks import own_modules
-from taskcg.tasks.coverage import chance_shifts, gaps, shifts
-from taskcg.tasks.equivalence import Overlaps, probes_and_whole
-from taskcg.tasks.modules import Benchmark, Task
+from taskcg.splits.kinds import SPLITS, as_split
+from taskcg.splits.levels import measure
+from taskcg.splits.shifts import chance_shifts, gaps, shifts
+from taskcg.usercode import benchmarks
+from twinaudit.errors import InputError
 from twinaudit.files.mending import mend
 from twinaudit.files.sides import Line
 from twinaudit.files.tables import Table, TextFile
@@ -56,6 +59,9 @@ class Audit:
     test: Sequence[Task]
     tasks: pd.DataFrame
     as_written: pd.DataFrame  # the same for answers cut to the block, as a model sees them
+    in_training: (
+        pd.DataFrame
+    )  # and on the random inputs that a model gets, whatever the audit's are
     inputs: int
     too_few_inputs: bool  # half of them would give other twins
     file: File | None = None  # that the split was read from
@@ -63,7 +69,7 @@ class Audit:
     @property
     def forecast(self) -> pd.DataFrame:
         """A direct model's likely accuracy on each test task: with any positions, its agreement."""
-        return pd.DataFrame(dict.fromkeys(POSITIONS, self.as_written.agreement))
+        return pd.DataFrame(dict.fromkeys(POSITIONS, self.in_training.agreement))
 
     @cached_property
     def shifts(self) -> pd.DataFrame:
@@ -184,11 +190,12 @@ class Audit:
     def _forecast(self) -> list[str]:
         return [
             "A direct model that fits its training tasks tends to score near the agreement, "
-            f"{self.as_written.agreement.mean():.2f}. That is a rule of thumb: 08_audit measures "
+            f"{self.in_training.agreement.mean():.2f}. That is a rule of thumb: 08_audit measures "
             "how far off it is."
         ]
 
 
+@torch_defaults()
 def measured(
     bench: Benchmark,
     train: Sequence[Task],
@@ -196,25 +203,27 @@ def measured(
     inputs: Iterable[Any] | None = None,
 ) -> Audit:
     (probes, whole), everything = probes_and_whole(bench, inputs), [*train, *test]
-    chosen = inputs is not None or bench.probes is not None
+    chosen = inputs is not None or getattr(bench, "probes", None) is not None
     overlaps = Overlaps(bench, everything, probes, whole)
-    tasks = as_written = measure(bench, train, test, overlaps)
-    if whole and bench.may_cut and overlaps.longest > bench.block:
-        as_written = measure(bench, train, test, Overlaps(bench, everything, probes))
+    tasks = as_written = in_training = measure(bench, train, test, overlaps)
+    if whole and overlaps.longest > bench.block:
+        as_written = in_training = measure(bench, train, test, Overlaps(bench, everything, probes))
+    if chosen:
+        in_training = measure(bench, train, test)
     halves = (Overlaps(bench, everything, probes[n::2], whole) for n in (0, 1))
     few = chosen and (len(probes) == 1 or any(half.count < overlaps.count for half in halves))
-    return Audit(bench, train, test, tasks, as_written, len(probes), few)
+    return Audit(bench, train, test, tasks, as_written, in_training, len(probes), few)
 
 
 def sides_of(
-    split: Any, benchmark: Any, seed: int
+    split: Any, benchmark: Any, seed: int | None
 ) -> tuple[Benchmark, Sequence[Task], Sequence[Task]]:
     """The modules, the training tasks and the test tasks, from what `audit` takes."""
     if is_language(benchmark):
         raise InputError(f"{benchmark} is a language of programs: call taskcg.audit_programs")
-    bench = None if benchmark is None else own_modules.benchmark(benchmark, seed)
-    if isinstance(split, str) and (split in KINDS or "=" in split) and not Path(split).exists():
-        split = named_split(split)
+    bench = None if benchmark is None else benchmarks.benchmark(benchmark, seed)
+    if isinstance(split, str) and (split in SPLITS or "=" in split) and not Path(split).exists():
+        split = as_split(split)
     elif isinstance(split, str | os.PathLike):
         split = load_split(split, bench)
     elif not isinstance(split, Split):
@@ -222,18 +231,18 @@ def sides_of(
             raise InputError("a split is a built-in one, the path of a CSV file, or (train, test)")
         split = Custom(train=split[0], test=split[1])
     if isinstance(split, Custom):  # its test tasks stay in the order given
-        bench = bench or likeliest(set().union(*split.train, *split.test), seed)
+        bench = bench or likeliest(set().union(*split.train, *split.test), seed or 0)
         split.check(bench)
         return bench, split.train, split.test
-    bench = bench or likeliest([], seed)
+    bench = bench or likeliest([], seed or 0)
     train, test = split.tasks(bench, seed)
     return bench, train, test
 
 
 def audit(
     split: Split | File | tuple[Sequence[Task], Sequence[Task]],
-    benchmark: Benchmark | File | own_modules.Functions | None = None,
-    seed: int = 0,
+    benchmark: Benchmark | File | benchmarks.Functions | None = None,
+    seed: int | None = None,
     *,
     inputs: Iterable[str | Sequence[str]] | None = None,
 ) -> Audit:
@@ -241,7 +250,7 @@ def audit(
 
     `benchmark` is anything that `taskcg.benchmark` takes. By default it is the built-in one whose
     modules the tasks name, or else diverse. `inputs` are strings, or pairs of them, to compare the
-    tasks on in place of random ones.
+    tasks on in place of random ones. `seed` is by default the benchmark's.
 
     >>> audit(([("sort", "mode")], [("mode", "sort"), ("shift", "sort")])).tasks.twins.tolist()
     [1, 0]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from taskcg.modules import Benchmark, Task
 from taskcg.plots.data import MAP_LEGEND, draw_coverage
 from taskcg.plots.style import COLOURS, subplots
-from taskcg.tasks.modules import Benchmark, Task
 
 
 def audit_figure(

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from taskcg.base.files import Folder
-from taskcg.base.settings import digest
+from taskcg.base.folders import Folder, digest
+from taskcg.base.machine import torch_defaults
+from taskcg.measures import Overlaps
 from taskcg.model import POSITIONS
-from taskcg.runs.records import Record
+from taskcg.modules import Benchmark
+from taskcg.runs.records import Record, is_built_in
 from taskcg.runs.store import load_records, run_of
-from taskcg.tasks.equivalence import Overlaps
-from taskcg.tasks.modules import Benchmark
 
 # The kinds of split that share a figure.
 EXPERIMENTS = {"random": "coverage", "systematic": "coverage"}
@@ -24,7 +24,8 @@ def is_forecast(record: Record) -> bool:
     """Whether it is a direct model of the paper's kind that fits its training tasks."""
     run = record.run
     usual = run["changes"].keys() <= {"steps", "curriculum"} and run["positions"] in POSITIONS
-    return usual and run["style"] == "direct" and not record.underfit
+    at_own_k = run["split"]["k"] in record.evaluations
+    return usual and at_own_k and run["style"] == "direct" and not record.underfit
 
 
 def rows_of(records: Iterable[Record], own: list[Benchmark]) -> Iterator[list[Any]]:
@@ -36,13 +37,14 @@ def rows_of(records: Iterable[Record], own: list[Benchmark]) -> Iterator[list[An
     for bench, group in groups.items():
         overlaps = Overlaps(bench, {t for *_, train, test in group for t in train + test})
         for run, record, train, test in group:
-            kind = "own_modules" if bench.own else record.run["split"]["kind"]
+            kind = record.run["split"]["kind"] if is_built_in(bench.name) else "own_modules"
             about = [EXPERIMENTS.get(kind, kind), bench.name, run.seed, run.name, run.key]
             predicted = float(overlaps.closest(train, test)[0].mean())
             actual = record.evaluations[run.split.k].scores()["full"]
             yield [*about, digest(record.run | {"seed": None}), predicted, actual]
 
 
+@torch_defaults()
 def score_forecast(
     profile: str = "fast", outputs: Folder = None, own: Iterable[Benchmark] = ()
 ) -> tuple[pd.DataFrame, dict[str, float]]:

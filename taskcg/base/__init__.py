@@ -1,1 +1,1 @@
-"""What everything rests on: randomness, validated settings, whole files and the machine."""
+"""The machine that trains, and the folders that results go to."""

@@ -1,8 +1,10 @@
 """Which device trains, and what a record says about the machine and the code."""
 
 import platform
+import random
 import re
 import subprocess
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
@@ -10,9 +12,10 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
-from taskcg.base.errors import InputError
+from twinaudit.errors import InputError
 from twinaudit.terminal import say
 
 
@@ -57,10 +60,11 @@ def pick_device(name: str | None = None) -> torch.device:
 
 
 @contextmanager
-def usual_torch() -> Iterator[None]:
+def torch_defaults() -> Iterator[None]:
     """PyTorch's own defaults, whatever an earlier cell set, and one thread.
 
-    Small tensors gain little from more threads, and results would depend on their number.
+    Small tensors gain little from more threads, and results would depend on their number. The
+    global random numbers are left as they were.
     """
     settings: list[tuple[Callable[[], Any], Callable[[Any], Any], Any]] = [
         (torch.get_num_threads, torch.set_num_threads, 1),
@@ -69,11 +73,14 @@ def usual_torch() -> Iterator[None]:
         (torch.is_anomaly_enabled, torch.set_anomaly_enabled, False),
     ]
     with ExitStack() as stack:
-        for get, put, usual in settings:
+        stack.callback(torch.set_rng_state, torch.get_rng_state())
+        stack.callback(np.random.set_state, np.random.get_state())
+        stack.callback(random.setstate, random.getstate())
+        for get, put, default in settings:
             with suppress(RuntimeError):  # the precision cannot be read if it was set per backend
-                if (theirs := get()) != usual:
+                if (theirs := get()) != default:
                     stack.callback(put, theirs)
-                    put(usual)
+                    put(default)
         if torch.get_default_device().type != "cpu":
             stack.enter_context(torch.device("cpu"))
         stack.enter_context(torch.inference_mode(False))
@@ -82,6 +89,16 @@ def usual_torch() -> Iterator[None]:
             if torch.is_autocast_enabled(device):
                 stack.enter_context(torch.autocast(device, enabled=False))
         yield
+
+
+def seed_globally(purpose: str, device: torch.device | None = None) -> None:
+    """Seed the random numbers that a user's network may draw, as dropout does."""
+    seed = zlib.crc32(purpose.encode())
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if device and device.type == "cuda":
+        torch.cuda.manual_seed_all(seed)
 
 
 def describe(device: torch.device) -> str:

@@ -6,12 +6,12 @@ from itertools import product
 from pandas import DataFrame
 
 from taskcg.model import POSITIONS
+from taskcg.modules import BENCHMARKS
+from taskcg.prompts import STYLES
 from taskcg.runs.records import POINT
-from taskcg.splits.paper import Equivalents, Random, SharedClasses, Systematic, WithinK
+from taskcg.samplers import Equivalents, Random, SharedClasses, Systematic, WithinK
+from taskcg.splits.kinds import SPLIT_PARAMETERS
 from taskcg.splits.published import SharedGroups, ShiftedPairs, ShiftedPositions
-from taskcg.splits.split import DIALS
-from taskcg.tasks.modules import BENCHMARKS
-from taskcg.tasks.prompts import STYLES
 
 SETTING = [*POINT, "eval_k"]  # runs that share these differ only in their seed
 ALPHAS = (0, 0.1, 0.25, 1)
@@ -38,4 +38,4 @@ def settings() -> DataFrame:
         for split, b, s, p in product(splits, BENCHMARKS, STYLES, POSITIONS)
         for k in (range(1, 7) if split in FIGURE_2 and split.slots == 7 else [split.k])
     ]
-    return DataFrame(rows, columns=SETTING).astype(DIALS)
+    return DataFrame(rows, columns=SETTING).astype(SPLIT_PARAMETERS)

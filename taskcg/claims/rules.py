@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from pandas import DataFrame
 
-from taskcg.claims import measures
-from taskcg.claims.measures import Estimate, accuracy, correlation, gap, mean, over_tasks
+from taskcg.claims import estimates
+from taskcg.claims.estimates import Estimate, accuracy, correlation, gap, mean, over_tasks
 from taskcg.model import POSITIONS
-from taskcg.tasks.modules import BENCHMARKS
+from taskcg.modules import BENCHMARKS
 
 NEAR_ZERO, NEAR_PERFECT, MORE = 0.05, 0.95, 0.05
 STRICTLY = 1e-6  # moves a threshold so that a value on it fails
@@ -83,7 +83,7 @@ CLAIMS = [
              low=0.9, k=range(3, 7))]),
     Claim("On tasks of other lengths, the best model is step-by-step with relative positions.",
           "Figure 3: best overall", CROSS, [
-        Part("its lead over the best of the others, {benchmark}", measures.lead, low=STRICTLY,
+        Part("its lead over the best of the others, {benchmark}", estimates.lead, low=STRICTLY,
              benchmark=BENCHMARKS)]),
     Claim("Trained on tasks of three modules, the step-by-step model with relative positions "
           "reaches 0.9 on tasks of one, two, four and five.",
@@ -131,9 +131,9 @@ CLAIMS = [
     Claim("A direct model needs 4 to 6 twins of a task in training to reach 0.9, and more of them "
           "with absolute positions than with relative ones.",
           "Figure 5b: 4 to 6", f"{CLASSES} and split == 'equivalents'", [
-        Part("the number needed, {positions} positions", measures.twins_needed, low=4, high=6,
+        Part("the number needed, {positions} positions", estimates.twins_needed, low=4, high=6,
              asks=0.9, positions=POSITIONS),
-        Part("the extra number for absolute positions", measures.extra_twins, low=1)]),
+        Part("the extra number for absolute positions", estimates.extra_twins, low=1)]),
     Claim("To reach 0.9 on uniform, a step-by-step model needs 10 random training tasks with "
           "relative positions, and 100 with absolute ones.",
           "Figure 6a: 10 and about 100",
@@ -189,18 +189,18 @@ CLAIMS = [
              where=UNIFORM, low=MORE, style=["steps"], positions=POSITIONS),
         Part("the fall on diverse, {style} {positions}", lambda runs: gap(runs, "alpha", 0, 1),
              where=DIVERSE, low=MORE, style=["steps", "direct"], positions=POSITIONS),
-        Part("the largest rise on uniform, {style} {positions}", measures.largest_rise,
+        Part("the largest rise on uniform, {style} {positions}", estimates.largest_rise,
              where=UNIFORM, high=MORE, style=["steps"], positions=POSITIONS),
-        Part("the largest rise on diverse, {style} {positions}", measures.largest_rise,
+        Part("the largest rise on diverse, {style} {positions}", estimates.largest_rise,
              where=DIVERSE, high=MORE, style=["steps", "direct"], positions=POSITIONS)]),
     Claim("Shifted positions cost step-by-step models more on diverse than on uniform, and on "
           "uniform they cost more with absolute positions than with relative ones.",
           "Published Figures 5, 19: larger losses",
           "split == 'shifted_positions' and style == 'steps'", [
         Part("the extra loss on diverse",
-             lambda runs: measures.extra_loss(runs, "benchmark", "diverse", "uniform"), low=MORE),
+             lambda runs: estimates.extra_loss(runs, "benchmark", "diverse", "uniform"), low=MORE),
         Part("the extra loss with absolute positions",
-             lambda runs: measures.extra_loss(runs, "positions", "absolute", "relative"),
+             lambda runs: estimates.extra_loss(runs, "positions", "absolute", "relative"),
              where=UNIFORM, low=MORE)]),
     Claim("Shifted pairs hurt step-by-step models on diverse; uniform stays at 0.9 up to α = 0.25.",
           "Published Figures 5, 19: falls on diverse",

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
-from taskcg.base.errors import InputError
-from taskcg.base.files import Folder, outputs_folder
+from taskcg.base.folders import Folder, outputs_folder
 from taskcg.claims.design import settings
-from taskcg.claims.measures import Estimate, evidence, fewest_seeds, mean
+from taskcg.claims.estimates import Estimate, evidence, fewest_seeds, mean
 from taskcg.claims.rules import CLAIMS, IN_WORDS, Claim, Part
 from taskcg.runs.store import load_records
+from taskcg.stats import SUCCESS, share_interval
+from twinaudit.errors import InputError
 
 SLACK = 1e-9  # so that rounding does not fail a mean that is exactly on its threshold
 
@@ -27,12 +27,12 @@ def successes(runs: pd.DataFrame) -> str:
     deviation of 0.29, so one above that means that they gather at the two ends.
     """
     by_setting = runs.drop_duplicates(["setting", "seed"]).groupby("setting").full
-    if not (spread := by_setting.std()).max() > 0.3:
+    if not (deviations := by_setting.std()).max() > 0.3:
         return ""
-    scores = by_setting.get_group(spread.idxmax())
-    count = stats.binomtest(sum(scores >= 0.9), len(scores))
-    low, high = count.proportion_ci(method="exact")
-    return f"{count.k} of {count.n} ({low:.2f} to {high:.2f}) in {spread.idxmax()}"
+    scores = by_setting.get_group(deviations.idxmax())
+    hits = int(sum(scores >= SUCCESS))
+    low, high = share_interval(hits, len(scores))
+    return f"{hits} of {len(scores)} ({low:.2f} to {high:.2f}) in {deviations.idxmax()}"
 
 
 def outcome(part: Part, estimate: Estimate, whole: bool) -> dict[str, Any]:
@@ -146,7 +146,9 @@ def verdicts(
     `seeds`, or of any seed. With `shared_with`, that other profile must have the run too.
     """
     records = load_records(outputs, profile, shared_with=shared_with)
-    records = [record for record in records if not record.run["changes"]]
+    records = [
+        record for record in records if not record.run["changes"] and "model" not in record.run
+    ]
     stored = {record.run["seed"] for record in records}
     if not stored:
         raise InputError(f"{outputs_folder(outputs)} has no {profile} run to judge the claims by")

@@ -16,9 +16,9 @@ import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 
-from taskcg.base.errors import InputError, unknown
-from taskcg.base.files import KIT, outputs_folder, project_folder
+from taskcg.base.folders import KIT, outputs_folder, project_folder
 from taskcg.notebook.parameters import Parameters, text
+from twinaudit.errors import InputError, unknown
 from twinaudit.terminal import say
 
 AT_ONCE = 4  # notebooks, each of which takes about half a gigabyte

@@ -8,8 +8,8 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
-from taskcg.base.errors import InputError
-from taskcg.base.settings import plain_data
+from taskcg.settings import plain_data
+from twinaudit.errors import InputError
 
 Rule = Callable[[Any], object]
 

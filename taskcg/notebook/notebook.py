@@ -16,15 +16,14 @@ import torch
 from matplotlib.figure import Figure
 
 from taskcg.base import machine
-from taskcg.base.errors import InputError, unknown
-from taskcg.base.files import outputs_folder
-from taskcg.base.settings import digest
+from taskcg.base.folders import digest, outputs_folder
 from taskcg.notebook.exercises import mark
 from taskcg.notebook.parameters import Parameters
 from taskcg.runs.recipes import DEPARTURES
 from taskcg.runs.run import Run
 from taskcg.runs.store import Store
 from taskcg.sweeps.sweep import sweep
+from twinaudit.errors import InputError, unknown
 from twinaudit.files.writing import atomic_write
 
 # These say where a notebook runs and what it writes, and leave its results as they are.
@@ -146,7 +145,7 @@ class Notebook:
     def training(self) -> Iterator[tuple[torch.device, str]]:
         """For training of your own: PyTorch's usual settings, and the device with its name."""
         device = machine.pick_device(self.values["device"])
-        with machine.usual_torch():
+        with machine.torch_defaults():
             yield device, machine.describe(device)
 
     def save(self, item: Figure | pd.DataFrame, name: str) -> None:

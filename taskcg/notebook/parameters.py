@@ -13,9 +13,9 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from taskcg.base.errors import InputError
-from taskcg.base.settings import Settings, plain_data
 from taskcg.runs.recipes import Profile
+from taskcg.settings import Settings, plain_data
+from twinaudit.errors import InputError
 
 MOST_VALUES = 10_000
 WORD = r"[^\s,;]+"
@@ -75,14 +75,16 @@ def some(value: Any) -> Any:
 
 def modules(value: Any) -> list[Any]:
     """A built-in benchmark as its name, and a user's as their modules."""
-    from taskcg.tasks import own_modules  # the command needs no PyTorch to read its options
+    from taskcg.usercode import benchmarks
 
     listed = [value] if str(value).endswith(".py") and Path(value).is_file() else value
     given = [
         str(text(part)) if isinstance(part, str) else part for part in parts(listed, BENCHMARK)
     ]
-    benches = own_modules.named_apart([own_modules.benchmark(source) for source in given])
-    return list(dict.fromkeys(bench if bench.own else bench.name for bench in benches))
+    benches = benchmarks.named_apart([benchmarks.benchmark(source) for source in given])
+    return list(
+        dict.fromkeys(b if isinstance(b, benchmarks.OwnBenchmark) else b.name for b in benches)
+    )
 
 
 def settings(value: Any) -> dict[str, Any]:

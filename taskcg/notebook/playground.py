@@ -7,16 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from taskcg.base.errors import InputError
-from taskcg.base.files import Folder
-from taskcg.base.machine import usual_torch
+from taskcg.base.folders import Folder
+from taskcg.base.machine import torch_defaults
+from taskcg.batched import spell
+from taskcg.evaluate import decode
+from taskcg.modules import Task
 from taskcg.plots.style import words
 from taskcg.runs.run import Run
-from taskcg.splits.measures import measure
+from taskcg.splits.levels import measure
 from taskcg.sweeps.sweep import load_model
-from taskcg.tasks.letters import spell
-from taskcg.tasks.modules import Task
-from taskcg.training.decoding import decode
+from twinaudit.errors import InputError
 
 # The table keeps its columns, and scrolls if it must. The notes wrap between words.
 PAGE = '<pre style="line-height: 1.4; white-space: pre; overflow-x: auto">{}</pre><p>{}</p>'
@@ -38,7 +38,7 @@ class Playground:
         self.bench, (self.train, self.test) = runs[0].bench, runs[0].tasks()
         self._history = cache(self._look_up)  # typing an input leaves the task as it is
 
-    @usual_torch()
+    @torch_defaults()
     def compare(self, task: Task, *inputs: str) -> str:
         """The true steps beside what each model writes, and what training showed of the task."""
         examples = [run.prompts.example(task, *inputs) for run, _ in self.models]

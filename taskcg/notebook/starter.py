@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from taskcg.base.files import KIT, Folder, outputs_folder
+from taskcg.base.folders import KIT, Folder, outputs_folder
 from twinaudit.files.writing import atomic_write
 
 PATTERNS = [

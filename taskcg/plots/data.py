@@ -9,9 +9,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
+from taskcg.measures import coverage_counts
+from taskcg.modules import IDENTITY, Benchmark, Task
 from taskcg.plots.style import subplots
-from taskcg.tasks.coverage import coverage_counts, gaps
-from taskcg.tasks.modules import IDENTITY, Benchmark, Task
+from taskcg.splits.shifts import gaps
 
 GAP = "#CC79A7"
 MAP_LEGEND = (

@@ -4,11 +4,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from taskcg.measures import coverage_counts
+from taskcg.modules import IDENTITY, Task, built_in
 from taskcg.plots.data import GAP, draw_counts
 from taskcg.plots.style import COLOURS, subplots
-from taskcg.splits.paper import Systematic
-from taskcg.tasks.coverage import coverage_counts, gaps
-from taskcg.tasks.modules import IDENTITY, Task, built_in
+from taskcg.samplers import Systematic
+from taskcg.splits.shifts import gaps
 
 
 def draw_chain(axes: Axes, x: float, heading: str, task: Task, word: str, colour: str) -> None:

@@ -11,13 +11,11 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from scipy.special import stdtrit
 
-from taskcg.base.errors import InputError
 from taskcg.plots.style import (
     COLOURS,
     LEVEL,
-    MARKERS,
+    Model,
     entitle,
     legend,
     look,
@@ -27,16 +25,26 @@ from taskcg.plots.style import (
     words,
 )
 from taskcg.runs.records import DECIDING, Record
+from taskcg.stats import margin
+from twinaudit.errors import InputError
+
+MODEL = ["model", "style", "positions"]  # the columns that tell two lines apart
 
 
-def at_own_k(results: pd.DataFrame, axes: Sequence[str | None]) -> pd.DataFrame:
-    """Drop the scores at other k, unless they are what is being shown."""
-    return results if "eval_k" in axes else results[results.eval_k == results.k]
+def comparable(
+    results: pd.DataFrame, apart: Sequence[str | None], over: Sequence[str]
+) -> pd.DataFrame:
+    """The rows to average, each run once. Runs may differ only in `apart`, `over` and their seed.
 
-
-def check_alike(results: pd.DataFrame, apart: Sequence[str | None], over: Sequence[str]) -> str:
-    """Refuse to average runs that differ in more than `over` and their seed. Returns a note."""
+    Scores at other k than a run's own are left out, unless `eval_k` is among those.
+    """
     keys = list(dict.fromkeys([*filter(None, apart), *over]))
+    if "eval_k" not in keys:
+        if "longer" in set(results.get("split", [])):
+            raise InputError("longer is scored at several k: show eval_k, or give over=['eval_k']")
+        results = results[results.eval_k == results.k]
+    if "run" in results:
+        results = results.drop_duplicates([*keys, "run"])
     settings = results.columns.intersection(DECIDING).difference(keys).tolist()
     counts = results.groupby(keys, dropna=False, observed=True)[settings].nunique(dropna=False)
     if mixed := counts.columns[(counts > 1).any()].tolist():
@@ -44,29 +52,23 @@ def check_alike(results: pd.DataFrame, apart: Sequence[str | None], over: Sequen
             f"runs that differ in {', '.join(mixed)} would be averaged into one point. Show that "
             f"as an axis or in panels, keep one value, or ask for the mean with over={mixed}."
         )
-    if (
-        "run" in results
-        and results.drop_duplicates([*keys, "run"]).duplicated([*keys, "seed"]).any()
-    ):
+    if "run" in results and results.duplicated([*keys, "seed"]).any():
         raise InputError("runs with different lists of tasks would be averaged into one point")
-    return f" (averaged over {', '.join(over)})" if over else ""
+    return results.reset_index(drop=True)
+
+
+def noted(title: str, over: Sequence[str]) -> str:
+    return f"{title} (averaged over {', '.join(over)})" if over else title
 
 
 def means(
     results: pd.DataFrame, by: list[str], across: str, y: str = "full", *, over: Sequence[str] = ()
 ) -> pd.DataFrame:
     """The table behind a figure: mean `y` over fitted runs, and NaN where there is none."""
-    results = at_own_k(results, [*by, across])
-    check_alike(results, [*by, across], over)
+    results = comparable(results, [*by, across], over)
     fitted = results[y].where(~results.underfit)
     groups = fitted.groupby([results[name] for name in [*by, across]], dropna=False, observed=True)
     return groups.mean().unstack(across)
-
-
-def interval(scores: pd.Series) -> Any:
-    """Student's 95% interval for the mean of one score a seed, as far as it lies from 0 to 1."""
-    margin = stdtrit(len(scores) - 1, 0.975) * scores.sem()
-    return np.clip([scores.mean() - margin, scores.mean() + margin], 0, 1)
 
 
 def ticks_of(values: pd.Series) -> tuple[list[Any], list[str]]:
@@ -82,18 +84,18 @@ def spacing(ticks: list[Any], to_scale: bool) -> list[float]:
     return [(tick - ticks[0]) / (ticks[-1] - ticks[0]) * (len(ticks) - 1) for tick in ticks]
 
 
-def draw_model(axes: Axes, runs: pd.DataFrame, y: str, style: str, positions: str) -> None:
+def draw_model(axes: Axes, runs: pd.DataFrame, y: str, model: Model) -> None:
     """One model's runs as dots at their `place`, and a line with bars through their means."""
     fitted, underfit = runs[~runs.underfit], runs[runs.underfit]
-    mark, colour = MARKERS[positions], COLOURS[style]
+    mark, colour = model.look["marker"], model.look["color"]
     axes.plot(fitted.place, fitted[y], mark, color=colour, ms=4, alpha=0.35, mew=0)
     axes.plot(underfit.place, underfit[y], mark, color=colour, ms=4.5, mfc="none")
     mean = runs[y].where(~runs.underfit).groupby(runs.place).mean()
-    label = f"{words(style)}, {positions}"
-    axes.plot(mean.index, mean.to_numpy(float), **look(style, positions), lw=1.4, label=label)
+    axes.plot(mean.index, mean.to_numpy(float), **model.look, lw=1.4, label=model.label)
     for place, scores in fitted.groupby(["place", "seed"])[y].mean().dropna().groupby("place"):
         if len(scores) > 1:
-            axes.vlines(place, *interval(scores), color=colour, lw=1, alpha=0.7)
+            ends = np.clip(scores.mean() + np.array([-1, 1]) * margin(scores), 0, 1)
+            axes.vlines(place, *ends, color=colour, lw=1, alpha=0.7)
 
 
 def accuracy(
@@ -117,21 +119,19 @@ def accuracy(
     spaced unless `to_scale`, and the models stand a little apart so that equal scores do not hide
     each other. The direct models' column `agreement`, if there is one, becomes a grey band.
     """
-    results = at_own_k(results, [x, rows, columns])
+    results = comparable(results, [x, rows, columns, *results.columns.intersection(MODEL)], over)
     if to_scale and results[x].isna().any():
         raise InputError(f"some runs have no {x}, so it cannot be drawn to scale")
-    title += check_alike(results, [x, rows, columns, "style", "positions"], over)
     ticks, labels = ticks_of(results[x])
     places, models = spacing(ticks, to_scale), models_in(results)
     place = results[x].astype(object).map(dict(zip(ticks, places, strict=True))).astype(float)
     xlabel = words(x) if xlabel is None else xlabel
-    names = {"title": title, "xlabel": xlabel, "ylabel": words(y)}
+    names = {"title": noted(title, over), "xlabel": xlabel, "ylabel": words(y)}
     figure, cells = panels(results.assign(place=place), rows, columns, **names)
     for axes, cell in cells:
-        for number, (style, positions) in enumerate(models):
-            runs = cell[(cell["style"] == style) & (cell.positions == positions)]
-            offset = 0.07 * (number - (len(models) - 1) / 2)
-            draw_model(axes, runs.assign(place=runs.place + offset), y, style, positions)
+        for number, model in enumerate(models):
+            runs, offset = cell[model.rows[cell.index]], 0.07 * (number - (len(models) - 1) / 2)
+            draw_model(axes, runs.assign(place=runs.place + offset), y, model)
         if "agreement" in cell and len(direct := cell[cell["style"] == "direct"]):
             axes.plot(direct.groupby("place").agreement.mean(), **LEVEL, label="agreement")
         axes.set_xticks(places, labels)
@@ -149,14 +149,15 @@ def heat_maps(results: pd.DataFrame, *, title: str = "", over: Sequence[str] = (
     """For each benchmark and model, mean `full` by training k and test k. Underfit is –."""
     if results.empty:
         return panels(results, title=title)[0]
-    scores = means(results, ["benchmark", "style", "positions", "k"], "eval_k", over=over)
+    apart = ["benchmark", "k", "eval_k", *results.columns.intersection(MODEL)]
+    results, title = comparable(results, apart, over), noted(title, over)
     names, models = results.benchmark.unique(), models_in(results)
     inches = (max(6.5, 2.7 * len(models) + 0.6), 2.6 * len(names) + 0.8)
     figure, grid = subplots(len(names), len(models), inches)
     for axes, (name, model) in zip(grid.flat, product(names, models), strict=True):
-        part = scores[scores.index.droplevel("k") == (name, *model)].droplevel([0, 1, 2])
-        part = part.reindex(sorted(results.k.unique()))
-        shades = LinearSegmentedColormap.from_list("", ["0.97", COLOURS[model[0]]])
+        part = means(results[model.rows & (results.benchmark == name)], ["k"], "eval_k", over=over)
+        part = part.reindex(sorted(results.k.unique()), columns=sorted(results.eval_k.unique()))
+        shades = LinearSegmentedColormap.from_list("", ["0.97", model.look["color"]])
         axes.imshow(part, cmap=shades, vmin=0, vmax=1, origin="upper")
         for (row, column), score in np.ndenumerate(part):
             text = "–" if np.isnan(score) else f"{np.round(score, 2):.2f}"  # as tables round a tie
@@ -165,7 +166,7 @@ def heat_maps(results: pd.DataFrame, *, title: str = "", over: Sequence[str] = (
         axes.set_xticks(range(part.shape[1]), part.columns)
         axes.set_yticks(range(len(part)), part.index)
         axes.set(xlabel=words("eval_k"), ylabel="modules in training, k")
-        axes.set_title(f"{name}, {words(model[0])}, {model[1]}", fontsize=9)
+        axes.set_title(f"{name}, {model.label}", fontsize=9)
         axes.label_outer()
     entitle(figure, title + (" (– has no fitted run)" if results.underfit.any() else ""), results)
     return figure
@@ -187,10 +188,9 @@ def right_answers(
         "erased": ("follows from a wrong step", "#9AD0F0"),
         "shortcut": ("does not follow from it", "black"),
     }
-    results = at_own_k(results, [x, rows, columns])
-    title += check_alike(results, [x, rows, columns], over)
+    results = comparable(results, [x, rows, columns], over)
     xlabel = words(x) if xlabel is None else xlabel
-    names = {"title": title, "xlabel": xlabel, "ylabel": "share of examples"}
+    names = {"title": noted(title, over), "xlabel": xlabel, "ylabel": "share of examples"}
     figure, cells = panels(results, rows, columns, **names)
     ticks, labels = ticks_of(results[x])
     for axes, cell in cells:
@@ -256,5 +256,7 @@ def task_accuracy(record: Record, twins: Sequence[bool] | None = None) -> Figure
 
 def described(record: Record) -> str:
     run = record.run
-    model = f"{words(run['style'])}, {run['positions']} model on {run['benchmark']}"
+    model = (
+        f"{words(run['style'])}, {run.get('model', run['positions'])} model on {run['benchmark']}"
+    )
     return f"a {model} ({run['profile']} profile, seed {run['seed']})"

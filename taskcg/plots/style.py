@@ -2,8 +2,8 @@
 
 import math
 from contextlib import AbstractContextManager
-from itertools import cycle
-from typing import Any
+from itertools import product
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib import pyplot as plt
@@ -12,13 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from taskcg.model import SCHEMES
-from taskcg.runs.records import DECIDING
+from taskcg.runs.recipes import OWN
+from taskcg.runs.records import DECIDING, STOCK
 
 COLOURS = {"direct": "#D55E00", "steps": "#0072B2"}  # Okabe and Ito's, safe for colour-blindness
-LINES = dict(zip(SCHEMES, cycle(["-", "--", ":", "-."])))
-MARKERS = dict(zip(SCHEMES, cycle("os^vD")))
+OTHER_COLOURS = ["#009E73", "#CC79A7", "#000000", "#E69F00", "#56B4E9"]  # for other models
+LINES = dict(zip(SCHEMES, ["-", "--", ":", "-."], strict=False))
+MARKERS = dict(zip(SCHEMES, "os^v", strict=False))
 LEVEL: dict[str, Any] = {"color": "0.8", "lw": 6, "marker": "o", "ms": 6, "mew": 0, "zorder": 1.8}
-MODELS = [(style, positions) for style in COLOURS for positions in LINES]
 WORDS = {
     "steps": "step-by-step",
     "shared_classes": "classes and trades at random",
@@ -123,15 +124,30 @@ def legend(figure: Figure, *extra: Artist) -> None:
         figure.legend(key.values(), key, loc="outside lower center", **look)
 
 
-def models_in(results: pd.DataFrame) -> list[tuple[str, str]]:
-    return [m for m in MODELS if m in set(zip(results["style"], results.positions, strict=True))]
-
-
 def look(style: str, positions: str) -> dict[str, Any]:
-    """Matplotlib's keywords for one model's line."""
-    return {
-        "color": COLOURS[style],
-        "ls": LINES[positions],
-        "marker": MARKERS[positions],
-        "ms": 4.5,
-    }
+    """Matplotlib's keywords for the line of one of our transformers."""
+    line, marker = LINES.get(positions, "-."), MARKERS.get(positions, "D")
+    return {"color": COLOURS[style], "ls": line, "marker": marker, "ms": 4.5}
+
+
+class Model(NamedTuple):
+    rows: pd.Series  # which of a table's rows are its own
+    label: str
+    look: dict[str, Any]
+
+
+def models_in(results: pd.DataFrame) -> list[Model]:
+    """Our transformers first. Any other has a colour of its own, and a marker for each style."""
+    names = results.get("model", pd.Series(STOCK, results.index)).fillna(STOCK)
+    found, others = [], [name for name in names.unique() if name != STOCK]
+    schemes = dict.fromkeys([*SCHEMES, *results.positions])
+    for name, style, positions in product([STOCK, *others], COLOURS, schemes):
+        rows = (names == name) & (results["style"] == style) & (results.positions == positions)
+        parts, line = [words(style), positions], look(style, positions)
+        if name != STOCK:
+            parts[1:] = [str(name).replace("$", r"\$"), *[positions] * (positions != OWN)]
+            line["color"] = OTHER_COLOURS[others.index(name) % len(OTHER_COLOURS)]
+            line["marker"] = "D" if style == "direct" else "P"
+        if rows.any():
+            found.append(Model(rows, ", ".join(parts), line))
+    return found

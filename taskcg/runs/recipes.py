@@ -1,97 +1,35 @@
-"""How a model is sized, trained and scored. A profile is a choice of these settings."""
+"""Profiles: which recipe a run gets, and which changes to it make sense."""
 
 import math
-from typing import Any, Literal, NamedTuple, Self, get_args
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple, get_args
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
-
-from taskcg.base.errors import InputError
-from taskcg.base.settings import Settings
+from taskcg.modules import IDENTITY, UNIFORM, Task, without_identity
+from taskcg.samplers import Prefix, Split
+from taskcg.splits.custom import Custom
+from taskcg.splits.mixed import MixedLengths
+from taskcg.splits.published import Shifted
+from taskcg.train import Recipe
+from twinaudit.errors import InputError
 
 Profile = Literal["tiny", "fast", "thorough", "paper"]
 PROFILES: tuple[Profile, ...] = get_args(Profile)
 MOST_WEIGHTS = 2 * 10**9
-
-
-class Recipe(Settings):
-    """The defaults are the paper's (A.4, A.5).
-
-    A run's key leaves out settings at their default, so a default must never change, and a new
-    setting's default must be the behaviour from before it existed.
-    """
-
-    width: PositiveInt = 120
-    heads: PositiveInt = 6
-    layers: int = Field(default=3, gt=0, le=1000)
-    embedding_std: PositiveFloat = 0.02
-    matrix_std: PositiveFloat = 0.02
-
-    steps: int = Field(default=19_600, gt=0, le=10**9)  # 100 epochs of 196 batches
-    batch: PositiveInt = 512
-    examples: PositiveInt | None = 100_000  # None: fresh inputs at every step
-    curriculum: NonNegativeInt = 0  # steps until all training tasks are in use
-    # The share of the steps over which the lengths of tasks come in by turns, shortest first.
-    stages: float | None = Field(default=None, ge=0, le=1)  # None: tasks are drawn evenly
-    retries: NonNegativeInt = 0  # times that an underfit run starts again, with twice the steps
-
-    loss: Literal["all", "expected", "written"] = "all"  # training/losses.py explains them
-    optimiser: Literal["adamw", "muon"] = "adamw"
-    adamw_rate: PositiveFloat = 3e-4
-    muon_rate: PositiveFloat = 0.01
-    momentum: float = Field(default=0.9, ge=0, lt=1)  # Muon's
-    weight_decay: float = Field(default=0.1, ge=0)
-    warmup: NonNegativeInt = 100
-    schedule: Literal["cosine", "linear"] = "cosine"
-    falling: float = Field(default=0.9, gt=0, le=1)  # linear: the last share of steps
-    mixed_precision: bool = False  # multiply in 16 bits where the hardware can
-
-    test_examples: PositiveInt = 10_000
-    other_examples: PositiveInt = 10_000  # for `seen`, and for each other k
-    per_task: NonNegativeInt = 1  # the fewest examples of a test task
-    curve_examples: PositiveInt = 512
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.width % self.heads:
-            raise InputError(f"width {self.width} is not a multiple of heads = {self.heads}")
-        if self.curriculum and self.examples:
-            raise InputError("examples needs curriculum = 0 too: a curriculum takes fresh inputs")
-        if self.stages is not None and (self.curriculum or self.examples):
-            raise InputError("give stages = None too: it needs curriculum = 0 and examples = None")
-        if (weights := 12 * self.layers * self.width**2) > MOST_WEIGHTS:
-            raise InputError(
-                f"width = {self.width} and layers = {self.layers} make {weights:,} weights; "
-                f"the limit is {MOST_WEIGHTS:,}"
-            )
-        return self
-
-    def of_attempt(self, earlier: int) -> Self:
-        """Each attempt trains for twice as long as the one before."""
-        longer = {name: getattr(self, name) * 2**earlier for name in ("steps", "curriculum")}
-        return self.model_copy(update=longer)
-
-    def idle(self) -> dict[str, str]:
-        """The settings that do nothing in this recipe, each with the reason."""
-        found: dict[str, str] = {}
-        if self.optimiser != "muon":
-            found |= dict.fromkeys(["muon_rate", "momentum"], f"the optimiser is {self.optimiser}")
-        if self.schedule != "linear":
-            found["falling"] = f"the schedule is {self.schedule}"
-        if self.warmup >= self.of_attempt(self.retries).steps:
-            found |= dict.fromkeys(["schedule", "falling"], "every step is part of the warm-up")
-        return found
+OWN = "own"  # the `positions` of a user's model, which sees to the order of tokens itself
+TRANSFORMER_ONLY = ("width", "heads", "layers", "embedding_std", "matrix_std", "mixed_precision")
 
 
 class Row(NamedTuple):
     """Settings, and the runs that get them. A later row overrides an earlier one."""
 
     profiles: str
-    kinds: str  # part of "uniform direct within_k" and so on; empty for every kind
+    kinds: str  # words that all describe the run, as in "uniform direct"; empty for every run
     settings: dict[str, Any]
     orders: float = math.inf  # only if the training tasks hold at most so many orders of modules
 
 
-# docs/method.md shows this as a table, with the reason for each departure from the paper.
+# docs/method.md shows this as a table, with the reason for each departure from the paper. A key
+# leaves out the settings that are at their default in `Recipe`, so those defaults never change.
 # fmt: off
 TABLE = [
     Row("tiny fast thorough", "", {
@@ -117,11 +55,10 @@ TABLE = [
     Row("fast thorough", "diverse steps", {"steps": 3500}),
     Row("thorough", "diverse direct", {"width": 96, "heads": 3, "loss": "expected"}),
     Row("thorough", "diverse steps", {"width": 96, "heads": 3, "loss": "written"}),
-    Row("tiny fast thorough", "mixed_k", {"stages": 0.5, "curriculum": 0}),
+    Row("tiny fast thorough", "mixed", {"stages": 0.5, "curriculum": 0}),
+    Row("fast thorough", OWN, {"optimiser": "adamw", "adamw_rate": 0.003, "warmup": 50}),
 ]
 # fmt: on
-# Where `fast` fits already, a `thorough` run is the `fast` run, and one record counts for both.
-SAME_AS: dict[tuple[str, str], Profile] = {("thorough", "uniform"): "fast"}
 DEPARTURES = {
     "tiny": "Profile tiny: a dry run with toy models, which fit nothing and show nothing.",
     "fast": "Profile fast: the paper's data, loss and scores, with narrower models, fewer and "
@@ -133,12 +70,87 @@ DEPARTURES = {
 }
 
 
-def settings_for(profile: str, kind: str, orders: int, k: int, slots: int) -> dict[str, Any]:
-    """What the profile changes in the paper's recipe, for a run of this kind."""
-    rows = (r for r in TABLE if profile in r.profiles and r.kinds in kind and orders <= r.orders)
-    settings = {name: value for row in rows for name, value in row.settings.items()}
-    if profile in ("fast", "thorough") and kind.endswith("direct mixed_k"):
+def family_of(benchmark: str) -> str:
+    """A user's modules train as diverse's do."""
+    return "uniform" if UNIFORM.fullmatch(benchmark) else "diverse"
+
+
+def stored_profile(profile: Any, benchmark: str) -> Profile:
+    """Where `fast` fits already, a `thorough` run is the `fast` run: one record counts for both."""
+    return "fast" if (profile, family_of(benchmark)) == ("thorough", "uniform") else profile
+
+
+def profile_defaults(
+    profile: str, benchmark: str, style: str, positions: str, split: Split, modules: int
+) -> dict[str, Any]:
+    """What the profile changes in the paper's recipe, for such a run."""
+    orders = math.perm(modules, split.k)  # the most that the training tasks can hold
+    if isinstance(split, Prefix | Shifted):
+        orders = min(orders, split.n)
+    elif isinstance(split, Custom):
+        orders = len(set(map(without_identity, split.train)))
+    mixed = isinstance(split, MixedLengths)
+    words = {family_of(benchmark), style, positions, "mixed" * mixed}
+    settings: dict[str, Any] = {}
+    for row in TABLE:
+        if profile in row.profiles and words >= set(row.kinds.split()) and orders <= row.orders:
+            settings |= row.settings
+    if profile in ("fast", "thorough") and style == "direct" and mixed:
         # A model that composes inside itself needs a layer and a share of time for each module.
-        steps = max(settings["steps"], 1500 * k)
-        settings |= {"layers": slots + 1, "steps": steps, "loss": "written"}
-    return settings
+        steps = max(settings["steps"], 1500 * split.k)
+        settings |= {"layers": split.slots + 1, "steps": steps, "loss": "written"}
+    return {n: v for n, v in settings.items() if positions != OWN or n not in TRANSFORMER_ONLY}
+
+
+def of_attempt(recipe: Recipe, earlier: int) -> Recipe:
+    """Each attempt trains for twice as long as the one before."""
+    longer = {name: getattr(recipe, name) * 2**earlier for name in ("steps", "curriculum")}
+    return recipe.model_copy(update=longer)
+
+
+def differences(recipe: Recipe, other: Recipe) -> list[str]:
+    return [name for name, value in recipe if value != getattr(other, name)]
+
+
+def check(recipe: Recipe, rotary: bool) -> None:
+    """Raise if its settings contradict each other."""
+    if recipe.width % recipe.heads:
+        raise InputError(f"width {recipe.width} is not a multiple of heads = {recipe.heads}")
+    if rotary and recipe.width // recipe.heads % 2:
+        raise InputError("rotary positions turn pairs of numbers, so width / heads must be even")
+    if recipe.curriculum and recipe.examples:
+        raise InputError("examples needs curriculum = 0 too: a curriculum takes fresh inputs")
+    if recipe.stages is not None and (recipe.curriculum or recipe.examples):
+        raise InputError("give stages = None too: it needs curriculum = 0 and examples = None")
+    if (weights := 12 * recipe.layers * recipe.width**2) > MOST_WEIGHTS:
+        raise InputError(
+            f"width = {recipe.width} and layers = {recipe.layers} make {weights:,} weights; "
+            f"the limit is {MOST_WEIGHTS:,}"
+        )
+
+
+def check_changes(
+    recipe: Recipe, defaults: Recipe, train: Sequence[Task], test: Sequence[Task]
+) -> None:
+    """Raise if a change would do nothing, or would keep some training tasks out of training."""
+    if recipe.curriculum > recipe.steps and len(train) > 2:
+        raise InputError(
+            f"the curriculum takes {recipe.curriculum:,} steps to bring in all training tasks, but "
+            f"steps = {recipe.steps:,}; change curriculum too, say to {recipe.steps // 4}"
+        )
+    idle: dict[str, str] = {}  # each setting that can have no effect, with the reason
+    if recipe.optimiser != "muon":
+        idle |= dict.fromkeys(["muon_rate", "momentum"], f"the optimiser is {recipe.optimiser}")
+    if recipe.schedule != "linear":
+        idle["falling"] = f"the schedule is {recipe.schedule}"
+    if recipe.warmup >= of_attempt(recipe, recipe.retries).steps:
+        idle |= dict.fromkeys(["schedule", "falling"], "every step is part of the warm-up")
+    if len(train) <= 2 and not recipe.examples:
+        idle["curriculum"] = "it starts with two training tasks, and there are no more"
+    if len({task.count(IDENTITY) for task in train}) == 1:
+        idle["stages"] = "the training tasks all have one length"
+    if max(recipe.per_task, defaults.per_task) * len(test) <= recipe.test_examples:
+        idle["per_task"] = "test_examples gives each test task that many already"
+    for name in differences(recipe, defaults):
+        if name in idle:
+            raise InputError(f"changing {name} would do nothing, since {idle[name]}")

@@ -1,7 +1,8 @@
 """What is kept of a finished run. docs/stored-runs.md describes the format."""
 
+import re
 import string
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -10,12 +11,15 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 from torch import Tensor
 
-from taskcg.base.errors import InputError
-from taskcg.runs.recipes import Recipe
-from taskcg.splits.split import DIALS, dial_columns, split_name
-from taskcg.tasks.modules import Task, is_built_in, without_identity
+from taskcg.modules import BENCHMARKS, UNIFORM, Task, without_identity
+from taskcg.runs.recipes import OWN, TRANSFORMER_ONLY
+from taskcg.samplers import split_name
+from taskcg.splits.kinds import SPLIT_PARAMETERS, parameter_columns
+from taskcg.train import Recipe
+from twinaudit.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
+STOCK = "transformer"  # our own model, in the column `model`
 DIGITS = string.digits + string.ascii_letters
 Share = Annotated[float, Field(ge=0, le=1)]
 Kind = Literal["right", "wrong", "erased", "shortcut"]
@@ -23,6 +27,10 @@ Kind = Literal["right", "wrong", "erased", "shortcut"]
 
 class Stored(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+def is_built_in(benchmark: str) -> bool:
+    return benchmark in BENCHMARKS or bool(UNIFORM.fullmatch(benchmark))
 
 
 def pack_tasks(numbers: Tensor) -> str:
@@ -38,10 +46,17 @@ def unpack_tasks(packed: str, modules: Sequence[str], slots: int) -> list[Task]:
 def name_of(run: dict[str, Any]) -> str:
     """A run's name, from its settings as plain data."""
     split = run["split"]
-    dials = [f"{dial[0]}{split[dial]}" for dial in DIALS if split.get(dial) is not None]
-    parts = [run["benchmark"], run["style"], run["positions"], split_name(split), *dials]
+    numbers = [f"{n[0]}{split[n]}" for n in SPLIT_PARAMETERS if split.get(n) is not None]
+    model = [re.sub(r"\W+", "_", run["model"], flags=re.ASCII)[:40]] if "model" in run else []
+    model += [run["positions"]] if run["positions"] != OWN else []
+    parts = [run["benchmark"], run["style"], *model, split_name(split), *numbers]
     sizes = [f"k{split['k']}", f"slots{split['slots']}", f"seed{run['seed']}"]
     return "-".join([*parts, *sizes, run["profile"]])
+
+
+def columns_of(run: dict[str, Any]) -> dict[str, Any]:
+    """A run's settings, as a table has them."""
+    return {"model": STOCK} | run | run["split"] | {"split": split_name(run["split"])}
 
 
 class Generation(Stored):
@@ -144,12 +159,11 @@ class Record(Stored):
 
     def rows(self) -> list[dict[str, Any]]:
         """The record's lines of summary.csv: one for each k that it was scored at."""
-        run, split = self.run, self.run["split"]
+        code = "" if is_built_in(self.run["benchmark"]) else self.behaviour or ""
         settings = {
-            **(run | split),
+            **columns_of(self.run),
             "run": self.key,
-            "split": split_name(split),
-            "behaviour": None if is_built_in(run["benchmark"]) else self.behaviour,
+            "behaviour": code + self.run.get("model_code", "") or None,
             "seen": self.seen,
             "underfit": self.underfit,
             "steps": self.attempts[-1].steps,
@@ -185,26 +199,30 @@ COLUMNS = [
     *("run", "experiment", "profile", "benchmark", "style", "positions", "split", "k", "slots"),
     *("n", "seed", "eval_k", "seen", "full", "final", "novel", "train_seconds", "device"),
     *("underfit", "shortcut", "erased", "baseline", "examples", "novel_examples"),
-    *("steps", "attempts", "threshold", "behaviour"),
+    *("steps", "attempts", "threshold", "behaviour", "model"),
 ]
 # The columns that tell two points of a figure apart. Runs that share them differ in their seed.
-POINT = ["benchmark", "style", "positions", "split", "k", "slots", *DIALS]
+POINT = ["benchmark", "style", "positions", "split", "k", "slots", *SPLIT_PARAMETERS]
 # The column for each setting of a recipe. Two of their names are taken.
 SETTINGS = {name: f"recipe_{name}" if name in COLUMNS else name for name in Recipe.model_fields}
-DECIDING = [*POINT, "behaviour", "profile", *SETTINGS.values()]  # with the seed, these make a run
+# With the seed, these make a run.
+DECIDING = [*POINT, "model", "behaviour", "profile", *SETTINGS.values()]
 
 
-def table(records: Sequence[Record]) -> pd.DataFrame:
-    """The records' rows, with a column for each further dial or changed setting that one has."""
-    changed = [name for name in SETTINGS if any(name in r.run["changes"] for r in records)]
-    rows = [
-        row | {SETTINGS[n]: record.recipe.get(n, Recipe.model_fields[n].default) for n in changed}
-        for record in records
-        for row in record.rows()
-    ]
-    dials = dial_columns(record.run["split"] for record in records)
-    columns = dict.fromkeys([*COLUMNS, *dials, *(SETTINGS[name] for name in changed)])
-    frame = pd.DataFrame(rows, columns=list(columns))
-    whole = dict.fromkeys(frame.columns.intersection(["recipe_examples"]), "Int64")
+def table(records: Sequence[Record], more: Collection[str] = ()) -> pd.DataFrame:
+    """The records' rows, with a column for each setting that one changes, or that `more` names."""
+    changed = {name for record in records for name in record.run["changes"]}
+    shown = {name: title for name, title in SETTINGS.items() if name in changed or title in more}
+    rows = []
+    for record in records:
+        recipe = {n: record.recipe.get(n, Recipe.model_fields[n].default) for n in shown}
+        if record.run["positions"] == OWN:
+            recipe |= dict.fromkeys(TRANSFORMER_ONLY)
+        rows += [row | {shown[name]: recipe[name] for name in shown} for row in record.rows()]
+    numbers = parameter_columns([*(record.run["split"] for record in records), dict.fromkeys(more)])
+    frame = pd.DataFrame(rows, columns=list(dict.fromkeys([*COLUMNS, *numbers, *shown.values()])))
+    # pandas would make a column of whole numbers floats, where some rows have none.
+    whole = frame.columns.intersection(["recipe_examples", "width", "heads", "layers"])
+    types = {name: "Int64" for name in whole if frame[name].isna().any()}
     scores = dict.fromkeys(["seen", "full", "final", "novel", "shortcut", "erased"], float)
-    return frame.astype({"underfit": bool, **scores, **dials, **whole})  # an empty one's too
+    return frame.astype({"underfit": bool, **scores, **numbers, **types})  # an empty one's too

@@ -3,56 +3,63 @@
 from functools import lru_cache
 from typing import Any, Self
 
-from pydantic import (
-    Field,
-    InstanceOf,
-    SerializeAsAny,
-    field_serializer,
-    field_validator,
-    model_validator,
-)
+import torch
+from numpy.random import RandomState
+from pydantic import Field, InstanceOf, SerializeAsAny, field_serializer, model_validator
+from torch import Tensor, nn
 
-from taskcg.base.chance import spread, stream
-from taskcg.base.errors import InputError, unknown
-from taskcg.base.machine import usual_torch
-from taskcg.base.settings import Settings, digest
-from taskcg.model import SCHEMES, Shape
-from taskcg.runs.recipes import SAME_AS, Profile, Recipe, settings_for
+from taskcg import train
+from taskcg.base.folders import digest
+from taskcg.base.machine import seed_globally, torch_defaults
+from taskcg.batched import ALPHABET, draw_inputs
+from taskcg.model import SCHEMES, ModelConfig, Transformer
+from taskcg.modules import Benchmark, built_in
+from taskcg.prompts import Prompts, Style
+from taskcg.runs import recipes
+from taskcg.runs.recipes import OWN
 from taskcg.runs.records import name_of
-from taskcg.splits.mixed import MixedLengths
-from taskcg.splits.split import KINDS, Split, named_split
-from taskcg.tasks.letters import ALPHABET, draw_inputs
-from taskcg.tasks.modules import IDENTITY, Benchmark, Task, built_in, is_built_in
-from taskcg.tasks.own_modules import benchmark
-from taskcg.tasks.prompts import Prompts, Style
+from taskcg.samplers import Sides, Split
+from taskcg.seeding import sample_balanced, seeded_rng
+from taskcg.settings import Settings
+from taskcg.splits import published
+from taskcg.splits.kinds import as_split
+from taskcg.train import Recipe, Rounds
+from taskcg.usercode.benchmarks import OwnBenchmark, benchmark
+from taskcg.usercode.edits import core_edit
+from taskcg.usercode.models import OwnModel, own_model
+from twinaudit.errors import InputError, unknown
 
 # Raise this when the same settings would give other results. Stored runs then count as outdated.
 METHOD = 1
 OWN_PROBES = 10_000
+LABELS = {Split.__module__: "paper", published.__name__: "published"}  # by the file of a split
 
 
-@lru_cache(maxsize=256)
-def behaviour(bench: Benchmark) -> str:
-    """A digest of what the modules return on fixed strings of every length."""
-    rng = stream(0, "probes")
+@lru_cache(maxsize=1)
+def probe_strings() -> list[tuple[str, str]]:
+    rng = seeded_rng(0, "probes")
     texts = ["".join(ALPHABET[i] for i in rng.randint(26, size=n % 19)) for n in range(190)]
-    probes = [(text, texts[6 + 19 * (n % 10)]) for n, text in enumerate([ALPHABET, *texts])]
-    return digest({name: [bench.steps((name,), *p) for p in probes] for name in bench.modules})
+    return [(text, texts[6 + 19 * (n % 10)]) for n, text in enumerate([ALPHABET, *texts])]
 
 
 @lru_cache(maxsize=4096)
-@usual_torch()
+def behaviour(bench: Benchmark) -> str:
+    """A digest of what the modules return on fixed strings of every length."""
+    outputs = {
+        name: [[module.on_string(*pair[: module.inputs])] for pair in probe_strings()]
+        for name, module in bench.modules.items()
+    }
+    return digest(outputs)
+
+
+@lru_cache(maxsize=4096)
+@torch_defaults()
 def own_answers(bench: Benchmark, split: Split, seed: int) -> str:
     """A digest of users' modules on examples of the split. It notices a data file that changed."""
-    rng, (train, test) = stream(0, "probes"), split.tasks(bench, seed)
-    tasks = spread(bench.numbers(train + test), OWN_PROBES, rng)
+    rng, (known, test) = seeded_rng(0, "probes"), split.tasks(bench, seed)
+    tasks = sample_balanced(bench.numbers(known + test), OWN_PROBES, rng)
     blocks = bench.blocks(tasks, draw_inputs(rng, OWN_PROBES, bench.inputs))
     return digest([bench.names, bench.inputs, blocks.byte().numpy().tobytes().hex()])
-
-
-def default_label(given: dict[str, Any]) -> str:
-    own = isinstance(given.get("benchmark"), Benchmark)
-    return "custom" if own or given.get("changes") else getattr(given.get("split"), "label", "")
 
 
 @lru_cache(maxsize=4096)
@@ -60,11 +67,29 @@ def task_digest(bench: Benchmark, split: Split, seed: int) -> str:
     return digest(split.tasks(bench, seed))
 
 
+def default_label(given: dict[str, Any]) -> str:
+    if isinstance(given.get("benchmark"), Benchmark) or given.get("changes") or given.get("model"):
+        return "custom"
+    return LABELS.get(type(given.get("split")).__module__, "custom")
+
+
+def name_or_modules(source: Any, seed: Any) -> str | Benchmark:
+    """A built-in benchmark as its name, since the run's seed draws its tables."""
+    bench = benchmark(source)
+    if isinstance(bench, OwnBenchmark):
+        return bench
+    if isinstance(source, Benchmark) and bench != built_in(bench.name, seed):
+        raise InputError(f'a run draws the tables from its seed: give "{bench.name}" by name')
+    return bench.name
+
+
 class Run(Settings):
     """One model to train and score.
 
     `benchmark` is a built-in name, the path of a `.py` file, or what `taskcg.benchmark` returns.
     `split` is a split, or its kind and settings as text, such as "within_k:k=3,slots=7".
+    `positions` chooses among our transformers. In its place, `model` may be any class or function
+    that makes a network from (vocabulary, context), or "FILE.py:Name".
     `changes` replaces settings of the profile's recipe, as in `changes={"width": 96}`.
     `experiment` is a label for tables: by default "paper", "published" or else "custom".
 
@@ -77,42 +102,25 @@ class Run(Settings):
     split: SerializeAsAny[Split]
     style: Style
     positions: str
+    model: InstanceOf[OwnModel] | None = Field(default=None, exclude=True)
     seed: int = Field(default=0, ge=0, lt=2**32)
-    profile: Profile = "fast"
+    profile: recipes.Profile = "fast"
     changes: dict[str, Any] = Field(default_factory=dict)
     experiment: str = Field(default_factory=default_label, pattern=r"^\w[\w -]*$")
 
     @model_validator(mode="before")
     @classmethod
-    def _load_modules(cls, given: dict[str, Any]) -> dict[str, Any]:
-        if "benchmark" not in given:
-            return given
-        if is_built_in(given["benchmark"]):
-            return given | {"benchmark": built_in(given["benchmark"]).name}
-        bench = benchmark(given["benchmark"])
-        if bench.own:
-            return given | {"benchmark": bench}
-        if behaviour(bench) != behaviour(built_in(bench.name, given.get("seed", 0))):
-            raise InputError(f'a run draws the tables from its seed: give "{bench.name}" by name')
-        return given | {"benchmark": bench.name}
-
-    @field_validator("split", mode="before")
-    @classmethod
-    def _of_its_kind(cls, split: Any) -> Any:
-        if isinstance(split, str):
-            return named_split(split)
-        if isinstance(split, dict) and split.get("kind") in KINDS:
-            return KINDS[split["kind"]](**split)
-        if not isinstance(split, tuple(KINDS.values())):
-            raise InputError(f"split = {split!r:.80}, but it must be a split, such as WithinK(k=3)")
-        return split
-
-    @field_validator("positions")
-    @classmethod
-    def _known_scheme(cls, positions: str) -> str:
-        if positions not in SCHEMES:
-            raise unknown("positions", positions, SCHEMES)
-        return positions
+    def _load(cls, given: dict[str, Any]) -> dict[str, Any]:
+        given = given.copy()
+        if "benchmark" in given:
+            given["benchmark"] = name_or_modules(given["benchmark"], given.get("seed", 0))
+        if "split" in given:
+            given["split"] = as_split(given["split"])
+        if given.get("model") is not None:
+            if given.get("positions") not in (None, OWN):
+                raise InputError("positions is a setting of our transformer: give it or model")
+            given |= {"model": own_model(given["model"]), "positions": OWN}
+        return given
 
     @field_serializer("benchmark")
     def _name_only(self, _: object) -> str:
@@ -120,31 +128,21 @@ class Run(Settings):
 
     @model_validator(mode="after")
     def _possible(self) -> Self:
-        self.split.check(self.bench)
-        recipe = self.recipe
-        if SCHEMES[self.positions].turns and recipe.width // recipe.heads % 2:
+        if not self.model and self.positions not in SCHEMES:
+            raise unknown("positions", self.positions, SCHEMES)
+        if self.model and (ours := [n for n in recipes.TRANSFORMER_ONLY if n in self.changes]):
             raise InputError(
-                "rotary positions turn pairs of numbers, so width / heads must be even"
+                f"{ours[0]} is a setting of our transformer, and means nothing for "
+                f"{self.model.name}. Give your model its own settings with functools.partial."
             )
-        idle = self.idle() if self.changes else {}
-        for name in idle.keys() & self.true_changes.keys():
-            raise InputError(f"changing {name} would do nothing, since {idle[name]}")
+        self.split.check(self.bench)
+        recipes.check(self.recipe, rotary=self.positions == "rotary")
+        if self.changes:
+            recipes.check_changes(self.recipe, Recipe(**self.profile_defaults), *self.tasks())
         return self
 
-    def idle(self) -> dict[str, str]:
-        """The settings that can have no effect on this run, each with the reason."""
-        recipe, (train, test) = self.recipe, self.tasks()
-        found = recipe.idle()
-        if len(train) <= 2 and not recipe.examples:
-            found["curriculum"] = "it starts with two training tasks, and there are no more"
-        if len({task.count(IDENTITY) for task in train}) == 1:
-            found["stages"] = "the training tasks all have one length"
-        if max(recipe.per_task, Recipe(**self.usual).per_task) * len(test) <= recipe.test_examples:
-            found["per_task"] = "test_examples gives each test task that many already"
-        return found
-
     def __hash__(self) -> int:
-        return hash(self.name)
+        return hash((self.style, self.positions, self.seed, self.split, self.model))
 
     @property
     def bench(self) -> Benchmark:
@@ -153,61 +151,100 @@ class Run(Settings):
     @property
     def behaviour(self) -> str:
         """A digest that changes when a module does."""
-        return self.bench.code or behaviour(self.bench)
+        bench = self.bench
+        return bench.code if isinstance(bench, OwnBenchmark) else behaviour(bench)
 
     @property
-    def stored_profile(self) -> Profile:
+    def is_stock(self) -> bool:
+        """Whether it trains our transformer, with our code unedited."""
+        return not (self.model or core_edit())
+
+    @property
+    def stored_profile(self) -> recipes.Profile:
         """The profile in its name and its record."""
-        return SAME_AS.get((self.profile, self.bench.recipes), self.profile)
+        return recipes.stored_profile(self.profile, self.bench.name)
 
     @property
-    def usual(self) -> dict[str, Any]:
+    def profile_defaults(self) -> dict[str, Any]:
         """The profile's settings for such a run."""
-        bench, split = self.bench, self.split
-        name = "mixed_k" if isinstance(split, MixedLengths) else split.name
-        kind = f"{bench.recipes} {self.style} {name}"
-        return settings_for(self.stored_profile, kind, split.orders(bench), split.k, split.slots)
-
-    @property
-    def true_changes(self) -> dict[str, Any]:
-        """A change to the value that a setting has anyway leaves the key and the record alone."""
-        usual, recipe = Recipe(**self.usual), self.recipe
-        return {n: v for n, v in self.changes.items() if getattr(usual, n) != getattr(recipe, n)}
+        about = self.stored_profile, self.bench.name, self.style, self.positions
+        return recipes.profile_defaults(*about, self.split, len(self.bench.modules))
 
     @property
     def recipe(self) -> Recipe:
-        return Recipe(**self.usual | self.changes)
+        return Recipe(**self.profile_defaults | self.changes)
 
     @property
     def prompts(self) -> Prompts:
         return Prompts(self.bench, self.style, self.split.slots)
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> ModelConfig:
         prompts, recipe = self.prompts, self.recipe
         sizes = recipe.width, recipe.heads, recipe.layers
-        return Shape(len(prompts.vocabulary), prompts.length - 1, self.positions, *sizes)
+        return ModelConfig(len(prompts.vocabulary), prompts.length - 1, self.positions, *sizes)
 
-    def tasks(self) -> tuple[list[Task], list[Task]]:
+    def tasks(self) -> Sides:
         """The training tasks and the test tasks."""
         return self.split.tasks(self.bench, self.seed)
 
+    @torch_defaults()
+    def new_model(self) -> nn.Module:
+        """The run's network before training."""
+        shape, recipe = self.shape, self.recipe
+        seed_globally(f"{self.seed}, weights")
+        if self.model:
+            return self.model(shape.vocabulary, shape.context)
+        model = Transformer(shape)
+        model.initialise(self.seed, recipe.embedding_std, recipe.matrix_std)
+        return model
+
+    def rounds(self, recipe: Recipe) -> tuple[Rounds, RandomState]:
+        """What makes its batches, and the random numbers that they are drawn with."""
+        make = train.fresh_rounds if recipe.examples is None else train.epochs
+        tasks, rng = self.bench.numbers(self.tasks()[0]), seeded_rng(self.seed, "batches")
+        return make(self.prompts, tasks, recipe, rng), rng
+
+    @torch_defaults()
+    def examples(self) -> Tensor:
+        """The examples that it trains on, in order: tokens [N, length], which a DataLoader takes.
+
+        A fixed data set, as the paper's is, comes once, and not for each epoch.
+        """
+        recipe = self.recipe
+        rounds = self.rounds(recipe)[0]
+        return torch.cat([*(rounds(0) if recipe.examples else train.batches(rounds, recipe.steps))])
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        """Its profile and its model, as a record has them. Our own transformer needs no entry."""
+        found: dict[str, Any] = {"profile": self.stored_profile}
+        if code := (self.model.code if self.model else "") + core_edit():
+            found |= {"model": self.model.name if self.model else "edited", "model_code": code}
+        return found
+
     @property
     def name(self) -> str:
-        settings = self.model_dump(exclude={"split": {"train", "test"}})
-        return name_of(settings | {"profile": self.stored_profile})
+        return name_of(self.model_dump(exclude={"split": {"train", "test"}}) | self.labels)
 
     @property
     def stored_settings(self) -> dict[str, Any]:
-        """The run as plain data, as its record holds it."""
-        settings = self.model_dump(mode="json")
-        return settings | {"profile": self.stored_profile, "changes": self.true_changes}
+        """The run as plain data. A change to the value that a setting has anyway is left out."""
+        changed = recipes.differences(self.recipe, Recipe(**self.profile_defaults))
+        changes = {name: value for name, value in self.changes.items() if name in changed}
+        return self.model_dump(mode="json") | self.labels | {"changes": changes}
 
     @property
     def key(self) -> str:
         """A digest of all that decides the result. The device and `experiment` do not."""
-        recipe = self.recipe.model_dump(exclude_defaults=True)
-        data = [self.behaviour, task_digest(self.bench, self.split, self.seed)]
-        if self.bench.own:
-            data.append(own_answers(self.bench, self.split, self.seed))
-        return digest([METHOD, self.name, recipe, *data])
+        bench, recipe = self.bench, self.recipe.model_dump(exclude_defaults=True)
+        parts = [
+            METHOD,
+            self.name,
+            recipe,
+            self.behaviour,
+            task_digest(bench, self.split, self.seed),
+        ]
+        if isinstance(bench, OwnBenchmark):
+            parts.append(own_answers(bench, self.split, self.seed))
+        return digest([*parts, self.labels["model_code"]] if not self.is_stock else parts)

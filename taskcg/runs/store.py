@@ -1,6 +1,7 @@
-"""An outputs folder: one record and one checkpoint for each run, and a summary of them all."""
+"""An outputs folder: one record and one checkpoint for each run."""
 
 import json
+import re
 import uuid
 import warnings
 from collections.abc import Callable, Iterable
@@ -9,17 +10,19 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from torch import nn
 
-from taskcg.base.errors import InputError, unknown
-from taskcg.base.files import KIT, Folder, outputs_folder, project_folder
-from taskcg.base.settings import explain
-from taskcg.model import Transformer
+from taskcg.base.folders import Folder, outputs_folder, read_only_outputs
+from taskcg.modules import Benchmark
 from taskcg.runs.checkpoints import Saved, read_checkpoint, read_saved
-from taskcg.runs.recipes import PROFILES, SAME_AS, Recipe
-from taskcg.runs.records import COLUMNS, FORMAT, Record, table
+from taskcg.runs.recipes import PROFILES, profile_defaults, stored_profile
+from taskcg.runs.records import FORMAT, Record, is_built_in
 from taskcg.runs.run import METHOD, Run
-from taskcg.tasks.modules import Benchmark, built_in, is_built_in
-from twinaudit.files.writing import as_text, atomic_write
+from taskcg.settings import explain
+from taskcg.splits.kinds import as_split
+from taskcg.train import Recipe
+from twinaudit.errors import InputError, unknown
+from twinaudit.files.writing import atomic_write
 
 T = TypeVar("T")
 
@@ -46,13 +49,13 @@ def read_record(path: Path) -> Record:
 
 
 def run_of(record: Record, own: Iterable[Benchmark] = ()) -> Run | None:
-    """The record's run, if its modules are built in or among `own`.
+    """The record's run, if its model is ours and its modules are built in or among `own`.
 
     `Run(**record.run)` is unsafe: it would execute any `.py` file that a stranger's record names.
     """
     name = record.run["benchmark"]
     bench: Any = name if is_built_in(name) else {bench.name: bench for bench in own}.get(name)
-    if not bench:
+    if not bench or "model" in record.run:
         return None
     # Its changes are not judged again: it has been trained, even if one of them did nothing.
     settings: dict[str, Any] = record.run | {"benchmark": bench, "changes": {}}
@@ -61,11 +64,12 @@ def run_of(record: Record, own: Iterable[Benchmark] = ()) -> Run | None:
 
 def is_current(record: Record) -> bool:
     """Whether asking for the record's run today would give the same recipe and method."""
-    # A record keeps no code, but a recipe depends only on how many modules there are.
-    modules = dict.fromkeys(record.modules[1:], built_in("diverse").modules["sort"])
+    run = record.run
+    about = run["profile"], run["benchmark"], run["style"], run["positions"]
     try:
-        run = run_of(record, [Benchmark(record.run["benchmark"], modules, block=1, own=True)])
-        return run is not None and record.method == METHOD and run.recipe == Recipe(**record.recipe)
+        defaults = profile_defaults(*about, as_split(run["split"]), len(record.modules) - 1)
+        today = Recipe(**defaults | run["changes"])
+        return record.method == METHOD and today == Recipe(**record.recipe)
     except ValueError:
         return False
 
@@ -86,10 +90,11 @@ def if_whole(path: Path, read: Callable[..., T], *expected: object) -> T | None:
 
 
 class Store:
-    def __init__(self, outputs: Folder = None) -> None:
-        self.folder = outputs_folder(outputs)
-        # Outside any project, the runs that come with taskcg are read where they lie.
-        self.kit = Store(KIT / "outputs") if outputs is None and not project_folder() else None
+    """It writes to one folder, and may also read the runs of a `shared` one."""
+
+    def __init__(self, outputs: Folder = None, alone: bool = False) -> None:
+        self.folder, shared = outputs_folder(outputs), None if alone else read_only_outputs(outputs)
+        self.shared = Store(shared, alone=True) if shared else None
 
     def record_path(self, run: Run | Record) -> Path:
         return self.folder / "runs" / f"{run.name}-{run.key}.json"
@@ -105,6 +110,8 @@ class Store:
             record = read_record(path)
             if self.record_path(record) != path:
                 raise InputError(f"it holds the run {record.name}-{record.key}")
+            if run and (later := record.recipe.keys() - Recipe.model_fields.keys()):
+                raise NewerFormatError(f"{path} has a setting {min(later)}: upgrade taskcg")
             if run and Recipe(**record.recipe) != run.recipe:
                 raise InputError("its recipe is not that of its key")
             return record
@@ -112,7 +119,7 @@ class Store:
         return if_whole(path, read)
 
     def source_of(self, run: Run) -> "Store":
-        return self.kit if self.kit and not self.record_path(run).exists() else self
+        return self.shared if self.shared and not self.record_path(run).exists() else self
 
     def record(self, run: Run) -> Record | None:
         source = self.source_of(run)
@@ -129,9 +136,9 @@ class Store:
         """Every record in the folder, outdated ones too."""
         return list(filter(None, map(self.open, sorted(self.folder.glob("runs/[!.]*.json")))))
 
-    def model(self, run: Run) -> Transformer | None:
+    def model(self, run: Run, record: Record) -> nn.Module | None:
         path = self.source_of(run).checkpoint_path(run)
-        return if_whole(path, read_checkpoint, run.key, run.shape)
+        return if_whole(path, read_checkpoint, record, run.new_model()) if path.exists() else None
 
     def state(self, run: Run) -> Saved | None:
         """Where the run's training had got to when it was stopped."""
@@ -141,7 +148,8 @@ class Store:
         try:
             return atomic_write(path, content, replace)
         except OSError as error:
-            raise OSError(f"cannot store runs in {self.folder}: {error.strerror}") from None
+            advice = "; give outputs a folder of your own" * isinstance(error, PermissionError)
+            raise OSError(f"cannot store runs in {self.folder}: {error.strerror}{advice}") from None
 
     def save(self, record: Record, checkpoint: bytes) -> None:
         """The first record stays, with its own checkpoint."""
@@ -154,44 +162,32 @@ class Store:
         self.write(probe := self.folder / "runs" / f".{uuid.uuid4().hex}.part", bytes(1 << 20))
         probe.unlink()
 
-    def summary_is_behind(self) -> bool:
-        """Whether a record has come or gone since summary.csv was written."""
-        runs, summary = self.folder / "runs", self.folder / "summary.csv"
-        written = summary.stat().st_mtime_ns if summary.exists() else 0
-        return runs.is_dir() and runs.stat().st_mtime_ns >= written
-
-    def summarise(self) -> None:
-        """Rewrite summary.csv from the current records, again if another sweep added some."""
-        listed = None
-        while listed != (listed := set(self.folder.glob("runs/*.json"))):
-            records = list(filter(is_current, self.records()))
-            if self.folder == outputs_folder() and any(r.run["profile"] != "tiny" for r in records):
-                # The project's own summary is under version control, and a dry run is no result.
-                records = [record for record in records if record.run["profile"] != "tiny"]
-            frame = table(records).round(dict.fromkeys(COLUMNS, 5))
-            words = frame.select_dtypes(exclude=["number", "bool"]).map(as_text)
-            text = frame.assign(**words).to_csv(index=False, lineterminator="\n")
-            atomic_write(self.folder / "summary.csv", text.encode())
-        (self.folder / "summary.csv").touch()  # even if nothing in it changed
-
 
 def load_record(run: Run | str | Path, outputs: Folder = None) -> Record:
     """All that is stored about a run: scores by task, generations, the learning curve.
 
-    Give the path of a record's file to open one of an earlier recipe or method.
+    In place of a run, give its key, or the path of its record's file. Those also open a record of
+    an earlier recipe or method.
     """
-    return Store(outputs).stored(run) if isinstance(run, Run) else read_record(Path(run))
+    store = Store(outputs)
+    if isinstance(run, Run):
+        return store.stored(run)
+    if not re.fullmatch("[0-9a-f]{16}", str(run)):
+        return read_record(Path(run))
+    for folder in (place.folder for place in (store, store.shared) if place):
+        for path in folder.glob(f"runs/*-{run}.json"):
+            return read_record(path)
+    raise FileNotFoundError(f"no run with the key {run} is stored in {store.folder}")
 
 
 def of_profile(records: Iterable[Record], profile: str) -> list[Record]:
     """The current records that count for a profile."""
-
-    def counts(record: Record) -> bool:
-        name = record.run["benchmark"]
-        family = (built_in(name) if is_built_in(name) else Benchmark).recipes
-        return record.run["profile"] == SAME_AS.get((profile, family), profile)
-
-    return [record for record in records if counts(record) and is_current(record)]
+    return [
+        record
+        for record in records
+        if record.run["profile"] == stored_profile(profile, record.run["benchmark"])
+        and is_current(record)
+    ]
 
 
 def without_profile(record: Record) -> str:
@@ -210,7 +206,7 @@ def load_records(
         if name not in PROFILES:
             raise unknown("profile", name, PROFILES)
     store = Store(outputs)
-    found = {r.key: r for r in [*(store.kit.records() if store.kit else []), *store.records()]}
+    found = {r.key: r for place in (store.shared, store) if place for r in place.records()}
     if not found:
         raise InputError(f"no run is stored in {store.folder}; is that the right folder?")
     if shared_with is None:

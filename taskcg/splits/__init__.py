@@ -1,4 +1,1 @@
-"""Which tasks train, and which test."""
-
-# Each adds its kinds.
-from taskcg.splits import custom, designed, mixed, paper, published, twin_free  # noqa: F401
+"""The splits beyond the paper's five, their files, and measures of whole splits."""

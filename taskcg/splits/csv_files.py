@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from taskcg.base.errors import InputError, unknown
+from taskcg.modules import BENCHMARKS, IDENTITY, Benchmark, Task, built_in
+from taskcg.samplers import MOST_SLOTS
 from taskcg.splits.custom import Custom, padded
-from taskcg.splits.split import MOST_SLOTS
-from taskcg.tasks.modules import BENCHMARKS, IDENTITY, Benchmark, Task, built_in
-from taskcg.tasks.own_modules import NAME
+from taskcg.usercode.benchmarks import NAME
+from twinaudit.errors import InputError, unknown
 from twinaudit.files.tables import (
     FENCE,
     MOST_PROBLEMS,

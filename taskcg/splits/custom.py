@@ -5,9 +5,10 @@ from typing import Any, Literal
 from numpy.random import RandomState
 from pydantic import Field, model_validator
 
-from taskcg.base.errors import InputError, check_range
-from taskcg.splits.split import MOST_SLOTS, Sides, Split
-from taskcg.tasks.modules import IDENTITY, Benchmark, Task, without_identity
+from taskcg.modules import IDENTITY, Benchmark, Task, without_identity
+from taskcg.samplers import MOST_SLOTS, Sides, Split
+from taskcg.settings import check_range
+from twinaudit.errors import InputError
 
 
 def padded(task: Task, slots: int) -> Task:
@@ -49,9 +50,6 @@ class Custom(Split):
 
     def check(self, bench: Benchmark) -> None:
         bench.check(sorted({name for task in self.train + self.test for name in task}))
-
-    def orders(self, bench: Benchmark) -> int:
-        return len(set(map(without_identity, self.train)))
 
     def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
         return list(self.train), list(self.test)

@@ -7,11 +7,10 @@ from typing import Literal
 import numpy as np
 from numpy.random import RandomState
 
-from taskcg.base.chance import shuffled
-from taskcg.splits.paper import Prefix
-from taskcg.splits.split import Sides, all_tasks
-from taskcg.tasks.coverage import cells
-from taskcg.tasks.modules import Benchmark, Task
+from taskcg.measures import cells
+from taskcg.modules import Benchmark, Task
+from taskcg.samplers import Prefix, Sides, all_tasks
+from taskcg.seeding import shuffled
 
 CANDIDATES = 20_000  # the most tasks that a design chooses among
 

@@ -6,12 +6,12 @@ from typing import Literal
 from numpy.random import RandomState
 from pydantic import Field
 
-from taskcg.base.chance import shuffled
-from taskcg.base.errors import InputError, check_range
+from taskcg.modules import Benchmark, Task, without_identity
+from taskcg.samplers import Random, Sides, Split, WithinK, all_tasks, check_tasks
+from taskcg.seeding import shuffled
+from taskcg.settings import check_range
 from taskcg.splits.custom import padded
-from taskcg.splits.paper import Random, WithinK
-from taskcg.splits.split import Sides, Split, all_tasks, check_tasks
-from taskcg.tasks.modules import Benchmark, Task, without_identity
+from twinaudit.errors import InputError
 
 
 class MixedLengths(Split):

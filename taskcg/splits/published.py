@@ -8,11 +8,12 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from pydantic import Field
 
-from taskcg.base.chance import shuffled
-from taskcg.base.errors import InputError, check_range
-from taskcg.splits.split import Sides, Split, all_tasks, count_tasks, paddings
+from taskcg.modules import Benchmark, Numbers, Task
+from taskcg.samplers import Sides, Split, all_tasks, count_tasks, paddings
+from taskcg.seeding import shuffled
+from taskcg.settings import check_range
 from taskcg.splits.twin_free import components
-from taskcg.tasks.modules import Benchmark, Numbers, Task
+from twinaudit.errors import InputError
 
 
 class SharedGroups(Split):
@@ -29,7 +30,6 @@ class SharedGroups(Split):
     [0.0, 1.0]
     """
 
-    label = "published"
     kind: Literal["shared_groups"] = "shared_groups"
     k: int = 6
     threshold: float = Field(default=0.01, ge=0, lt=1)
@@ -42,7 +42,7 @@ class SharedGroups(Split):
             for orders in components(bench, self.k, self.threshold)
         ]
 
-    def has_group_in_training(self, bench: Benchmark, seed: int = 0) -> NDArray[np.bool_]:
+    def has_group_in_training(self, bench: Benchmark, seed: int | None = None) -> NDArray[np.bool_]:
         """For each test task, whether its group holds a training task. The mean is δ_equiv."""
         group = {task: number for number, tasks in enumerate(self.groups(bench)) for task in tasks}
         train, test = ([group[task] for task in side] for side in self.tasks(bench, seed))
@@ -83,7 +83,6 @@ class SharedGroups(Split):
 class Shifted(Split):
     """`n` different tasks train and `n` others test, drawn by weights that `alpha` pulls apart."""
 
-    label = "published"
     no_spare_slots = "has no weight for id"
     k: int = 6
     n: int = 100
@@ -93,9 +92,6 @@ class Shifted(Split):
         super().check(bench)
         tasks = count_tasks(bench, self.k, self.slots)
         check_range("n", self.n, 1, tasks // 2, f"since n is drawn twice from {tasks:,} tasks")
-
-    def orders(self, bench: Benchmark) -> int:
-        return self.n
 
     def favoured(self, tasks: Numbers, modules: int) -> NDArray[np.bool_]:
         """Which parts of each task training favours. Modules are numbered from 0."""

@@ -9,14 +9,16 @@ from numpy.random import RandomState
 from pydantic import Field
 from scipy import sparse
 
-from taskcg.base.chance import shuffled
-from taskcg.base.errors import InputError
-from taskcg.splits.split import Sides, Split, paddings
-from taskcg.tasks.equivalence import Overlaps
-from taskcg.tasks.modules import Benchmark, Task
+from taskcg.base.machine import torch_defaults
+from taskcg.measures import Overlaps
+from taskcg.modules import Benchmark, Task
+from taskcg.samplers import Sides, Split, paddings
+from taskcg.seeding import shuffled
+from twinaudit.errors import InputError
 
 
 @lru_cache(maxsize=32)
+@torch_defaults()
 def components(bench: Benchmark, k: int, threshold: float) -> list[list[Task]]:
     """The orders of k modules, in groups that no agreement above `threshold` links."""
     orders = list(permutations(bench.modules, k))

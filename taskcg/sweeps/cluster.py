@@ -1,6 +1,7 @@
 """Getting Dask workers: here, or from a scheduler."""
 
 import logging
+import multiprocessing
 import os
 import sys
 import warnings
@@ -11,12 +12,12 @@ from typing import Any
 from unittest.mock import patch
 
 import dask
-from dask.system import CPU_COUNT
+from dask.system import CPU_COUNT as CPU_COUNT
 from distributed import Client, Nanny, Scheduler, SpecCluster
 from distributed.system import MEMORY_LIMIT
 
 from taskcg.base import machine
-from taskcg.base.errors import InputError
+from twinaudit.errors import InputError
 
 CONNECT_SECONDS = 4
 WORKER_BYTES = 1.5e9
@@ -51,6 +52,11 @@ def local_workers(device: str | None, workers: int | None) -> list[dict[str, str
 @contextmanager
 def local_cluster(environments: list[dict[str, str]]) -> Iterator[Client]:
     """Workers that listen on this machine only, and end with the block or with this process."""
+    if multiprocessing.current_process().daemon:
+        raise InputError(
+            "a process of a multiprocessing.Pool cannot start workers. Give all the runs to one "
+            "sweep, which uses every core."
+        )
     quiet = {"silence_logs": logging.CRITICAL}
     here = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     options = {"nthreads": 1, "memory_limit": 0, **here, **quiet}

@@ -2,6 +2,7 @@
 
 import queue
 import re
+import time
 import warnings
 from collections import Counter
 from contextlib import suppress
@@ -13,13 +14,15 @@ from distributed import Client, Future, get_worker
 
 from taskcg.base import machine
 from taskcg.runs.checkpoints import Saved, checkpoint_bytes
+from taskcg.runs.recipes import of_attempt
 from taskcg.runs.records import Record
 from taskcg.runs.run import Run
-from taskcg.runs.sizes import check_memory, work
+from taskcg.runs.sizes import check_trainable, work
 from taskcg.runs.store import Store
 from taskcg.sweeps import cluster
 from taskcg.sweeps.progress import Tally
-from taskcg.training.fitting import train
+from taskcg.training.fitting import Training
+from taskcg.training.resuming import Progress
 from twinaudit.terminal import counted, say
 
 SAVE_SECONDS = 60  # of training between two saves of a run's state
@@ -34,19 +37,14 @@ class FullCard(NamedTuple):
 Result = tuple[Record, bytes] | bytes | str | FullCard
 
 
-def do_job(job: bytes, device: str | None, seconds: float) -> Result:
+@machine.torch_defaults()
+def do_job(job: bytes, device: str | None, seconds: float, threads: int) -> Result:
     """Runs on a worker, for about so many `seconds`. It needs no disk in common with the caller.
 
     The job is unpickled only here, because Dask waits for ever on one that it cannot unpickle.
     """
     worker = get_worker()
-    task = worker.get_current_task()
-
-    def watch(step: int, steps: int) -> None:
-        # Dask cannot stop a running task. It marks one that nobody waits for any more.
-        if getattr(worker.state.tasks.get(task), "state", "cancelled") == "cancelled":
-            raise InterruptedError("the sweep was stopped")
-
+    task, until = worker.get_current_task(), time.monotonic() + seconds
     try:
         run, key, state = cloudpickle.loads(job)
         if run.key != key:
@@ -54,8 +52,15 @@ def do_job(job: bytes, device: str | None, seconds: float) -> Result:
                 "the worker has another version of taskcg than the caller, or a module's output "
                 "differs between processes, as the order of a set does"
             )
-        found = train(run, machine.pick_device(device), watch, state, seconds)
-        return found if isinstance(found, bytes) else (found[1], checkpoint_bytes(found[0], key))
+        training = Training(run, machine.pick_device(device), state)
+        for _ in training.steps(threads):
+            # Dask cannot stop a running task. It marks one that nobody waits for any more.
+            if getattr(worker.state.tasks.get(task), "state", "cancelled") == "cancelled":
+                return "the sweep was stopped"
+            if time.monotonic() > until:
+                return training.state()
+        record = training.record()
+        return record, checkpoint_bytes(training.model, record)
     except Exception as error:
         cause = f"{type(error).__name__}: {error}"
     if NO_ROOM.search(cause):
@@ -66,7 +71,8 @@ def do_job(job: bytes, device: str | None, seconds: float) -> Result:
 
 def share_done(run: Run, state: Saved | None) -> float:
     """Of its present attempt."""
-    return state[1]["step"] / run.recipe.of_attempt(len(state[1]["attempts"])).steps if state else 0
+    at = Progress(**state[1] if state else {})
+    return at.step / of_attempt(run.recipe, len(at.attempts)).steps
 
 
 def with_room(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]:
@@ -86,12 +92,13 @@ def with_room(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]
 
 
 def feed(
-    client: Client, waiting: list[Run], store: Store, device: str | None, tally: Tally
+    client: Client, waiting: list[Run], store: Store, device: str | None, tally: Tally, cores: int
 ) -> dict[Run, str]:
     """Keep the workers busy until every run is stored or has failed. Returns the failures.
 
     A run is submitted only when a worker is free, so one that another sweep has finished in the
     meantime is skipped. One that comes back paused has its state saved, and is the next to go.
+    When fewer runs are left than there are `cores`, they share those out as threads.
     """
     running, failures, full = dict[Future[Any], Run](), dict[Run, str](), Counter[str]()
     finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
@@ -99,7 +106,8 @@ def feed(
     def submit(run: Run, workers: list[str]) -> None:
         state = store.state(run)
         tally.advance(run, share_done(run, state))
-        arguments = cloudpickle.dumps((run, run.key, state)), device, SAVE_SECONDS
+        threads = max(1, cores // len(tally.left))
+        arguments = cloudpickle.dumps((run, run.key, state)), device, SAVE_SECONDS, threads
         where = {"workers": workers if full else None, "allow_other_workers": bool(full)}
         with warnings.catch_warnings(action="ignore"):  # about the size of the weights
             future = client.submit(do_job, *arguments, pure=False, **where)
@@ -152,8 +160,7 @@ def train_all(
     """Train and store the runs, the longest first. If any fails, raise once the rest are stored."""
     done = {}
     for run in runs:
-        if scheduler is None:
-            check_memory(run)
+        check_trainable(run, here=scheduler is None)
         state = store.state(run)
         done[run] = share_done(run, state)
         if state:
@@ -161,9 +168,10 @@ def train_all(
     with cluster.connect(scheduler, device, workers, len(runs)) as (client, device):
         store.check_room()
         tally, count = Tally(done), sum(client.nthreads().values())
+        cores = 1 if scheduler else workers or cluster.CPU_COUNT
         estimate = tally.estimate(count, on_gpu=str(device).startswith("cuda"))
         say(f"Estimate: {estimate} on {counted(count, 'worker')}.")
-        failures = feed(client, sorted(runs, key=work, reverse=True), store, device, tally)
+        failures = feed(client, sorted(runs, key=work, reverse=True), store, device, tally, cores)
     if failures:
         lines = "".join(f"\n  {run.name}-{run.key}: {cause}" for run, cause in failures.items())
         raise RuntimeError(

@@ -36,9 +36,14 @@ class Tally:
         self.start = self.spoke = time.monotonic()
 
     def estimate(self, workers: int, on_gpu: bool) -> str:
-        speed = FLOPS["cuda" if on_gpu else "kernel" if kernel.expected() else "autograd"]
-        busiest = max(self.at_first / max(1, workers), *self.left.values())
-        return duration(START_SECONDS + busiest / speed)
+        compiled = kernel.expected()
+
+        def seconds(run: Run) -> float:
+            engine = "cuda" if on_gpu else "kernel" if compiled and run.is_stock else "autograd"
+            return self.left[run] / FLOPS[engine]
+
+        times = [*map(seconds, self.left)]
+        return duration(START_SECONDS + max(sum(times) / max(1, workers), *times))
 
     def say(self, news: str) -> None:
         self.spoke, left = time.monotonic(), sum(self.left.values())

@@ -1,169 +1,141 @@
-"""From a run to a trained model and its record. No files and no Dask."""
+"""Around the loop of `taskcg.train`: the learning curve, retries, pauses and the record."""
 
-import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import asdict
 
 import torch
-from pydantic import BaseModel
-from torch import Tensor
+from torch import Tensor, nn
 
 from taskcg.base import machine
-from taskcg.base.chance import spread, stream
+from taskcg.evaluate import full_accuracy
 from taskcg.model import Transformer
 from taskcg.runs.checkpoints import Saved, saved_bytes
+from taskcg.runs.recipes import of_attempt
 from taskcg.runs.records import FORMAT, Attempt, Point, Record
 from taskcg.runs.run import METHOD, Run
-from taskcg.runs.sizes import check_memory
-from taskcg.splits.paper import WithinK
-from taskcg.splits.split import MOST_TASKS, all_tasks, count_tasks
-from taskcg.tasks.modules import Task, without_identity
-from taskcg.training.batches import Bookmark, batches
-from taskcg.training.decoding import decode, full_accuracy
-from taskcg.training.losses import Loss
-from taskcg.training.scoring import score
-from taskcg.training.trainer import Trainer
+from taskcg.runs.sizes import check_trainable
+from taskcg.train import Loss, train
+from taskcg.training.exam import Exam
+from taskcg.training.fast_step import FastStep
+from taskcg.training.resuming import Progress, ResumableStep
 from twinaudit.terminal import say
 
 CURVE_POINTS = 10
-# Called after every step with (steps taken, steps planned). It may raise to stop the training.
-Watcher = Callable[[int, int], None]
 
 
-class Progress(BaseModel):
-    """How far a run has got. With the optimiser's tensors, it is all that going on needs."""
+class Training:
+    """One run, from its start or from a saved state. Use it within `machine.torch_defaults`."""
 
-    attempts: list[Attempt] = []  # those that have ended
-    devices: list[str] = []
-    step: int = 0  # of the present attempt, as is the rest
-    bookmark: Bookmark = Bookmark()
-    curve: list[Point] = []
-    loss: float = 0  # summed over the steps since the curve's last point
-    seconds: float = 0
+    model: nn.Module
+    step: FastStep | ResumableStep
 
+    def __init__(self, run: Run, device: torch.device, saved: Saved | None = None) -> None:
+        check_trainable(run)
+        self.run, self.device, self.exam = run, device, Exam(run)
+        self.commit = machine.commit()  # remembered now: the checkout may change while this trains
+        self.tensors, about = saved or ({}, {})
+        self.at = Progress(**about)
+        self.at.devices = list(dict.fromkeys([*self.at.devices, machine.describe(device)]))
 
-def examples(run: Run, tasks: list[Task], count: int, purpose: str) -> Tensor:
-    rng = stream(run.seed, purpose)
-    return run.prompts.draw(spread(run.bench.numbers(tasks), count, rng), rng)
+    def steps(self, threads: int = 1) -> Iterator[tuple[int, int]]:
+        """Train, and between two steps yield how many are taken, and how many are planned."""
+        while True:
+            yield from self.attempt(threads)
+            self.fitted = self.exam.seen(self.model)
+            seconds = round(time.monotonic() - self.began, 2)
+            attempt = Attempt(steps=self.at.step, seen=self.fitted.seen, seconds=seconds)
+            self.at.attempts.append(attempt)
+            if not self.fitted.underfit or len(self.at.attempts) > self.run.recipe.retries:
+                return
+            self.tensors, self.at = {}, Progress(attempts=self.at.attempts, devices=self.at.devices)
 
+    def attempt(self, threads: int) -> Iterator[tuple[int, int]]:
+        run, at = self.run, self.at
+        self.recipe = recipe = of_attempt(run.recipe, len(at.attempts))
+        self.model, loss = run.new_model().to(self.device), Loss.named(recipe.loss, run.prompts)
+        data = at.bookmark.batches(*run.rounds(recipe), at.step, recipe.steps)
+        if run.is_stock and isinstance(self.model, Transformer):
+            self.step = FastStep(self.model, recipe, loss, threads)
+        else:
+            self.step, data = ResumableStep(self.model.train(), recipe, loss), self.seeded(data)
+        if self.tensors:
+            self.step.restore(self.tensors, at.step)
+        self.loss, self.began = torch.tensor(at.loss, device=self.device), time.monotonic()
+        self.began -= at.seconds
+        points = {-(-recipe.steps * n // CURVE_POINTS) for n in range(1, CURVE_POINTS + 1)}
+        for value in train(self.model, data, recipe, self.step, at.step):
+            self.loss, at.step = self.loss + value, at.step + 1
+            if at.step in points:
+                self.add_point()
+            if at.step < recipe.steps:
+                yield at.step, recipe.steps
 
-def tests_of(run: Run, test: list[Task]) -> dict[int, Tensor]:
-    """The examples to score, by k. A within-k model with spare slots also meets every other k."""
-    split, bench, recipe = run.split, run.bench, run.recipe
-    tests = {}
-    for k in split.test_ks(bench):
-        tasks = test if k == split.k else [t for t in test if len(without_identity(t)) == k]
-        count = max(recipe.test_examples, recipe.per_task * len(tasks))
-        tests[k] = examples(run, tasks, count, "test")
-    if isinstance(split, WithinK) and split.slots > split.k:
-        for k in range(1, min(split.slots, len(bench.modules)) + 1):
-            if k != split.k and count_tasks(bench, k, split.slots) <= MOST_TASKS:
-                tasks = all_tasks(bench, k, split.slots)
-                tests[k] = examples(run, tasks, recipe.other_examples, f"k = {k}")
-    return dict(sorted(tests.items()))
+    def seeded(self, data: Iterator[Tensor]) -> Iterator[Tensor]:
+        """Each step has a seed of its own, so that dropout is the same after a pause."""
+        for batch in data:
+            machine.seed_globally(f"{self.run.seed}, step {self.at.step}", self.device)
+            yield batch
 
+    def check_finite(self) -> None:
+        if not all(tensor.isfinite().all() for tensor in (self.loss, *self.model.parameters())):
+            step = self.at.step
+            raise FloatingPointError(f"training diverged by step {step}: try a lower learning rate")
 
-@machine.usual_torch()
-def train(
-    run: Run,
-    device: torch.device,
-    watch: Watcher = lambda step, steps: None,
-    state: Saved | None = None,
-    seconds: float = math.inf,
-) -> tuple[Transformer, Record] | bytes:
-    """Train on from `state`, and score. After about so many `seconds`, return a state instead."""
-    check_memory(run)
-    commit = machine.commit()  # remembered now: the checkout may change while this trains
-    prompts, (train_tasks, test_tasks) = run.prompts, run.tasks()
-    seen = examples(run, train_tasks, run.recipe.other_examples, "seen")
-    tests = tests_of(run, test_tasks)
-    nearest = tests[run.split.test_ks(run.bench)[0]]
-    samples = [data[: run.recipe.curve_examples] for data in (seen, nearest)]
-    most = max(len(without_identity(task)) for task in train_tasks)
-    longest = [task for task in train_tasks if len(without_identity(task)) == most]
+    def add_point(self) -> None:
+        self.check_finite()
+        at, prompts = self.at, self.run.prompts
+        mean = float(self.loss / (at.step - (at.curve[-1].step if at.curve else 0)))
+        seen, test = (full_accuracy(self.model.eval(), prompts, data) for data in self.exam.samples)
+        at.curve.append(Point(step=at.step, loss=round(mean, 5), seen=seen, test=test))
+        self.model.train(at.step < self.recipe.steps)
+        self.loss.zero_()
 
-    memory, about = state or ({}, {})
-    at, until = Progress(**about), time.monotonic() + seconds
-    at.devices = list(dict.fromkeys([*at.devices, machine.describe(device)]))
-    while True:  # once for each attempt
-        recipe = run.recipe.of_attempt(len(at.attempts))
-        model = Transformer(run.shape)
-        model.initialise(run.seed, recipe.embedding_std, recipe.matrix_std)
-        trainer = Trainer(model.to(device), recipe, Loss.named(recipe.loss, prompts))
-        trainer.optimiser.restore(memory, at.step)
+    def state(self) -> bytes:
+        """What a later `Training` goes on from."""
+        self.check_finite()
+        self.at.loss, self.at.seconds = float(self.loss), time.monotonic() - self.began
+        return saved_bytes(self.run.key, self.step.state(), self.at.model_dump())
 
-        marks = {-(-recipe.steps * point // CURVE_POINTS) for point in range(1, CURVE_POINTS + 1)}
-        tasks, rng = run.bench.numbers(train_tasks), stream(run.seed, "batches")
-        loss, began = torch.tensor(float(at.loss), device=device), time.monotonic() - at.seconds
-        for batch in batches(prompts, tasks, recipe, rng, at.step, at.bookmark):
-            loss += trainer.step(batch)
-            at.step += 1
-            watch(at.step, recipe.steps)
-            pausing = time.monotonic() > until and at.step < recipe.steps
-            if at.step in marks or pausing:
-                check_finite(loss, trainer, at.step)
-            if at.step in marks:
-                mean = float(loss / (at.step - (at.curve[-1].step if at.curve else 0)))
-                known, unseen = (full_accuracy(model, prompts, data) for data in samples)
-                at.curve.append(Point(step=at.step, loss=round(mean, 5), seen=known, test=unseen))
-                loss.zero_()
-            if pausing:
-                at.loss, at.seconds = float(loss), time.monotonic() - began
-                return saved_bytes(run.key, trainer.optimiser.memory, at.model_dump())
-
-        spent, fit = round(time.monotonic() - began, 2), full_accuracy(model, prompts, seen)
-        at.attempts.append(Attempt(steps=at.step, seen=fit, seconds=spent))
-        on_longest = None  # they may be too few to show in `seen`
-        if len(longest) < len(train_tasks):
-            drawn = examples(run, longest, run.recipe.other_examples, "longest")
-            on_longest = full_accuracy(model, prompts, drawn)
-            fit = min(fit, on_longest)
-        if fit >= run.bench.fitted_from or len(at.attempts) > recipe.retries:
-            break
-        memory, at = {}, Progress(attempts=at.attempts, devices=at.devices)
-
-    return model, Record(
-        format=FORMAT,
-        method=METHOD,
-        key=run.key,
-        name=run.name,
-        run=run.stored_settings,
-        recipe=run.recipe.model_dump(),
-        shape=asdict(run.shape),
-        modules=list(run.bench.names),
-        behaviour=run.behaviour,
-        train_tasks=len(train_tasks),
-        underfit=fit < run.bench.fitted_from,
-        seen_longest=on_longest,
-        attempts=at.attempts,
-        curve=at.curve,
-        evaluations={
-            k: score(prompts, train_tasks, truth, decode(model, prompts, truth))
-            for k, truth in tests.items()
-        },
-        device=", then ".join(at.devices),
-        engine=trainer.engine,
-        versions=machine.versions(),
-        commit=commit,
-    )
+    def record(self) -> Record:
+        """Score the model, once its steps have ended."""
+        run, sizes = self.run, asdict(self.run.shape)
+        return Record(
+            format=FORMAT,
+            method=METHOD,
+            key=run.key,
+            name=run.name,
+            run=run.stored_settings,
+            recipe=run.recipe.model_dump(),
+            shape={name: sizes[name] for name in ("vocabulary", "context")} if run.model else sizes,
+            modules=list(run.bench.names),
+            behaviour=run.behaviour,
+            train_tasks=len(self.exam.train),
+            underfit=self.fitted.underfit,
+            seen_longest=self.fitted.longest,
+            attempts=self.at.attempts,
+            curve=self.at.curve,
+            evaluations=self.exam.evaluate(self.model, run.is_stock),
+            device=", then ".join(self.at.devices),
+            engine=self.step.engine,
+            versions=machine.versions(),
+            commit=self.commit,
+        )
 
 
-def check_finite(loss: Tensor, trainer: Trainer, step: int) -> None:
-    if not (loss.isfinite() and trainer.optimiser.weights.isfinite().all()):
-        raise FloatingPointError(f"training diverged by step {step}: try a lower learning rate")
+def fit(run: Run, device: str | None = None) -> tuple[nn.Module, Record]:
+    """Train one run in this process, with a line of progress now and then. Nothing is stored.
 
-
-def fit(run: Run, device: str | None = None) -> tuple[Transformer, Record]:
-    """Train one run in this process, with a line of progress now and then. Nothing is stored."""
+    On a CPU the kernel takes as many threads as PyTorch has, which changes no number.
+    """
     start = spoke = time.monotonic()
-
-    def watch(step: int, steps: int) -> None:
-        nonlocal spoke
-        if time.monotonic() - spoke > 10 or step == steps:
-            spoke = time.monotonic()
-            say(f"step {step} of {steps} after {spoke - start:.0f} s")
-
-    trained = train(run, machine.pick_device(device), watch)
-    assert isinstance(trained, tuple), "with no limit of time, it never pauses"
-    return trained[0].cpu(), trained[1]
+    threads = torch.get_num_threads()
+    with machine.torch_defaults():
+        training = Training(run, machine.pick_device(device))
+        for step, steps in training.steps(threads):
+            if time.monotonic() - spoke > 10:
+                spoke = time.monotonic()
+                say(f"step {step} of {steps} after {spoke - start:.0f} s")
+        say(f"step {training.at.step} of {training.at.step} after {time.monotonic() - start:.0f} s")
+        record = training.record()
+    return training.model.cpu(), record

@@ -1,19 +1,55 @@
-"""The scores of any model, by exact match, from the tokens that it wrote after each prompt."""
+"""The counts that a record keeps, from the tokens that any model wrote after each prompt."""
 
 from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from taskcg import batched
+from taskcg.batched import PAD, spell
+from taskcg.evaluate import marks
+from taskcg.measures import CELLS, walk
+from taskcg.modules import Benchmark, Task, without_identity
+from taskcg.prompts import Prompts
 from taskcg.runs.records import Evaluation, Generation, Kind, pack_tasks
-from taskcg.tasks.equivalence import is_novel
-from taskcg.tasks.letters import PAD, spell
-from taskcg.tasks.modules import Task
-from taskcg.tasks.prompts import Prompts
 
 SAMPLES = 3  # generations kept of each kind
+
+
+def is_novel(bench: Benchmark, train: Sequence[Task], tasks: Tensor, inputs: Tensor) -> Tensor:
+    """For each (task, input): whether no training task gives its answer, which none can copy."""
+    answers = bench.blocks(tasks, inputs)[:, -1]
+    if bench.letterwise:
+        return ~in_some_table(bench, train, inputs[:, 0], answers)
+    known, names = set(map(without_identity, train)), bench.names
+    novel = torch.tensor(
+        [without_identity(tuple(names[n] for n in task)) not in known for task in tasks.tolist()]
+    )
+    # An example drops out of the walk as soon as one training task gives its answer.
+    for _, rows, theirs in walk(bench, train, inputs, wanted=lambda rows: novel[rows]):
+        novel[rows[(batched.resize(theirs, bench.block) == answers[rows]).all(1)]] = False
+    return novel
+
+
+def in_some_table(
+    bench: Benchmark, tasks: Sequence[Task], words: Tensor, answers: Tensor
+) -> Tensor:
+    """Whether any of the tasks turns each word into its answer, for letterwise modules.
+
+    Such a task is one table, so it runs once, on the alphabet, and not on every word.
+    """
+    tables = torch.arange(batched.PAD).expand(len(tasks), -1)  # [tasks, 26]
+    for numbers in bench.numbers(tasks).T:
+        tables = bench.advance(numbers, tables, tables[:, None])
+    # [26, 26, tasks / 8]: a bit for each task, which is set if it turns the one into the other.
+    turns = np.packbits(tables.T.numpy()[:, None] == np.arange(batched.PAD)[:, None], axis=-1)
+    size = 1 + CELLS // len(tasks)
+    parts = zip(words.split(size), answers.split(size), strict=True)
+    found = [np.bitwise_and.reduce(turns[x.numpy(), y.numpy()], 1).any(1) for x, y in parts]
+    return torch.from_numpy(np.concatenate(found))
 
 
 def explain_right_answer(
@@ -41,12 +77,11 @@ def explain_right_answer(
     return "erased" if answer[: bench.block] == true_steps[-1][: bench.block] else "shortcut"
 
 
-def score(prompts: Prompts, train: Sequence[Task], truth: Tensor, written: Tensor) -> Evaluation:
+def count(prompts: Prompts, train: Sequence[Task], truth: Tensor, written: Tensor) -> Evaluation:
     """Compare true examples [N, length] with what a model wrote, [N, written]."""
     output = torch.cat([truth[:, : prompts.given], written], 1)
     tasks, answers = prompts.tasks_of(truth), prompts.blocks_of(truth)[:, -1]
-    full = (output == truth).all(1)
-    final = (prompts.blocks_of(output)[:, -1] == answers).all(1)
+    full, final = marks(prompts, truth, output)
     novel = is_novel(prompts.bench, train, tasks, prompts.inputs_of(truth))
     lengths = (answers != PAD).sum(1)
     distinct, which = tasks.unique(dim=0, return_inverse=True)  # which: each example's task

@@ -10,10 +10,9 @@ from helpers import CASES, ROOT
 from matplotlib import pyplot as plt
 
 import taskcg
-from taskcg import Equivalents, Systematic, WithinK, audit, benchmark, cli
-from taskcg.base.chance import stream
-from taskcg.tasks import equivalence
-from taskcg.tasks.letters import draw_inputs, spell
+from taskcg import Equivalents, Systematic, WithinK, audit, benchmark, cli, measures
+from taskcg.batched import draw_inputs, spell
+from taskcg.seeding import seeded_rng
 
 DIVERSE = benchmark("diverse")
 
@@ -35,11 +34,11 @@ def test_the_command_matches_the_authors_functions(capsys):
 
 
 def test_the_measures_match_a_plain_double_loop(monkeypatch):
-    monkeypatch.setattr(equivalence, "CELLS", 100)  # several parts
-    rng = stream(0, "test")
+    monkeypatch.setattr(measures, "CELLS", 100)  # several parts
+    rng = seeded_rng(0, "test")
     tasks = list(dict.fromkeys(tuple(rng.choice(DIVERSE.names, 3).tolist()) for _ in range(60)))
     train, test = tasks[:35], tasks[35:]
-    inputs = [[*map(spell, pair)] for pair in draw_inputs(stream(0, "agreement"), 2000, 2)]
+    inputs = [[*map(spell, pair)] for pair in draw_inputs(seeded_rng(0, "agreement"), 2000, 2)]
     answers = {t: np.array([DIVERSE.steps(t, *pair)[-1][:12] for pair in inputs]) for t in tasks}
     found = audit((train, test)).tasks
     assert list(found.task) == test and 0 < (found.twins > 0).mean() < 1

@@ -12,7 +12,7 @@ def test_a_script_elsewhere_reads_the_checkouts_runs_and_writes_beside_itself(
     (kit / "outputs" / "runs").mkdir(parents=True)
     shutil.copy(next(ROOT.glob(f"outputs/runs/*{stored.key}*")), kit / "outputs" / "runs")
     before = sorted(kit.rglob("*"))
-    monkeypatch.setattr("taskcg.runs.store.KIT", kit)
+    monkeypatch.setattr("taskcg.base.folders.KIT", kit)
     monkeypatch.chdir(tmp_path)
     taskcg.sweep([stored, tiny()], scheduler=scheduler.scheduler_address)
     assert "1 stored, 1 missing" in capsys.readouterr().out and sorted(kit.rglob("*")) == before

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from taskcg.claims import measures
+from taskcg.claims import estimates
 from taskcg.claims.design import settings
 from taskcg.claims.rules import CLAIMS
 from taskcg.claims.verdicts import cells_of, verdict, why
@@ -17,7 +17,7 @@ TASKS = pd.DataFrame({"task": "", "id_first": ID_FIRST, "twin": [True] * 100 + [
 
 @pytest.fixture(autouse=True)
 def made_up_tasks(monkeypatch):
-    monkeypatch.setattr(measures, "tasks_of", lambda record: record())
+    monkeypatch.setattr(estimates, "tasks_of", lambda record: record())
 
 
 def cells_on(number, full, rows=ROWS, gap=lambda row: 0):

@@ -13,7 +13,7 @@ from taskcg.claims import verdicts
 from taskcg.claims.design import settings
 from taskcg.claims.rules import CLAIMS
 from taskcg.runs.records import POINT
-from taskcg.splits.split import DIALS
+from taskcg.splits.kinds import SPLIT_PARAMETERS
 
 
 def folder_with(folder, *patterns):
@@ -76,7 +76,13 @@ def test_the_plan_gives_every_cell_five_seeds():
         for run in runs
         if run.profile == "thorough" and not run.changes
     )
-    seeds = rows.astype(DIALS).groupby(POINT, dropna=False).seed.nunique().reset_index()
+    seeds = (
+        rows.reindex(columns=[*POINT, "seed"])
+        .astype(SPLIT_PARAMETERS)
+        .groupby(POINT, dropna=False)
+        .seed.nunique()
+        .reset_index()
+    )
     for claim in CLAIMS:
         for part in claim.parts:
             wanted = settings().query(f"({claim.where}) and ({part.where})")

@@ -7,9 +7,8 @@ from helpers import ROOT, tiny
 from matplotlib import pyplot as plt
 
 import taskcg
-from taskcg import Random, SharedClasses, Systematic, WithinK
-from taskcg.runs.recipes import Recipe
-from taskcg.tasks import modules
+from taskcg import Random, SharedClasses, Systematic, WithinK, modules
+from taskcg.train import Recipe
 
 
 def test_every_setting_that_decides_a_result_changes_the_key():
@@ -55,7 +54,7 @@ def test_a_changed_module_changes_the_key(monkeypatch):
     before, bench = tiny(benchmark="diverse").key, taskcg.benchmark("diverse")
     last_of_ties = modules.Module(lambda s: max(sorted(s)[::-1], key=s.count, default=""), None)
     changed = dataclasses.replace(bench, modules={**bench.modules, "mode": last_of_ties})
-    monkeypatch.setattr("taskcg.runs.run.benchmark", lambda name, seed: changed)
+    monkeypatch.setattr("taskcg.runs.run.benchmark", lambda *_: changed)
     assert tiny(benchmark="diverse").key != before
 
 

@@ -13,12 +13,10 @@ from helpers import ROOT, tiny
 
 import taskcg
 from taskcg import Random, SharedClasses, WithinK
-from taskcg.base.chance import stream
-from taskcg.model import Shape
+from taskcg.model import ModelConfig, Transformer
 from taskcg.runs.checkpoints import read_checkpoint
+from taskcg.runs.records import is_built_in
 from taskcg.runs.store import Store, is_current, run_of
-from taskcg.tasks.modules import is_built_in
-from taskcg.training.batches import batches
 
 ADAMW = {"optimiser": "adamw", "examples": 50, "schedule": "cosine"}
 
@@ -50,8 +48,7 @@ def test_keys():
     ],
 )
 def test_the_first_example_and_the_loss_curve(run, first, losses):
-    data = batches(run.prompts, run.bench.numbers(run.tasks()[0]), run.recipe, stream(0, "batches"))
-    assert run.prompts.decode(next(data)[0]) == first
+    assert run.prompts.decode(run.examples()[0]) == first
     curve = taskcg.fit(run, "cpu")[1].curve
     assert [point.loss for point in curve[::3]] == pytest.approx(losses, abs=0.003)
 
@@ -63,7 +60,7 @@ def test_a_record_and_a_checkpoint_of_format_1_still_open():
     assert (row["split"], row["examples"], row["baseline"]) == ("within_k", 64, 5 / 64)
     assert (len(record.by_task()), len(record.by_task(2)), len(record.curve)) == (3, 30, 10)
     model = read_checkpoint(
-        Store(folder).checkpoint_path(record), record.key, Shape(**record.shape)
+        Store(folder).checkpoint_path(record), record, Transformer(ModelConfig(**record.shape))
     )
     prompts = taskcg.Prompts(taskcg.benchmark("diverse"), "steps", 2)
     logits = model(prompts.example(("id", "sort"), "dcfoji", "sewlrz")[None, :-1])
@@ -77,7 +74,7 @@ def test_every_kind_of_run_of_format_1_opens_whole_and_is_found_again(path, tmp_
     assert stored.items() <= record.model_dump(mode="json").items()
     assert record in taskcg.load_records(folder, "tiny")
     weights = read_checkpoint(
-        Store(folder).checkpoint_path(record), record.key, Shape(**record.shape)
+        Store(folder).checkpoint_path(record), record, Transformer(ModelConfig(**record.shape))
     )
     if run := run_of(record):  # a record holds no code, so a user's modules give no run
         assert taskcg.load_record(run, folder) == record

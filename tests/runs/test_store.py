@@ -14,8 +14,9 @@ from helpers import ROOT, random_model, tiny
 
 import taskcg
 from taskcg.runs import recipes
-from taskcg.runs.checkpoints import checkpoint_bytes
+from taskcg.runs.checkpoints import checkpoint_bytes, saved_bytes
 from taskcg.runs.store import NewerFormatError, Store
+from taskcg.runs.summary import summarise
 
 RUN = tiny(split=taskcg.WithinK(k=2, slots=3))
 
@@ -28,7 +29,7 @@ def trained():
 @pytest.fixture
 def store(tmp_path, trained):
     store = Store(tmp_path / "outputs")
-    store.save(trained[1], checkpoint_bytes(trained[0], RUN.key))
+    store.save(trained[1], checkpoint_bytes(*trained))
     return store
 
 
@@ -71,7 +72,7 @@ def test_the_first_record_stays_with_its_checkpoint(store, trained, monkeypatch,
     if not hard_links:
         monkeypatch.setattr(os, "link", refuse)
     store.save(trained[1].model_copy(update={"device": "later"}), b"later")
-    assert store.record(RUN) == trained[1] and store.model(RUN) is not None
+    assert store.record(RUN) == trained[1] and store.model(RUN, trained[1]) is not None
 
 
 def replaced(old, new):
@@ -131,9 +132,13 @@ def test_a_record_from_a_later_release_is_left_alone(store):
 
 
 def as_first_released(model):
-    about = {"format": 1, "shape": asdict(model.shape)}
+    about = {"format": 1, "shape": asdict(model.config)}
     weights = {name: weight.clone() for name, weight in model.state_dict().items()}
     return safetensors.torch.save(weights, metadata={"taskcg": json.dumps(about)})
+
+
+def weights_file(model, run):
+    return saved_bytes(run.key, model.state_dict(), {"shape": asdict(run.shape)})
 
 
 def with_a_nan(model):
@@ -145,10 +150,10 @@ def with_a_nan(model):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (lambda model: checkpoint_bytes(model, RUN.key)[:-9], "SafetensorError"),
-        (lambda model: checkpoint_bytes(model, RUN.key)[:-4] + bytes(4), "checksum"),
-        (lambda model: checkpoint_bytes(model, tiny(split=RUN.split, seed=1).key), "belongs to"),
-        (lambda model: checkpoint_bytes(with_a_nan(model), RUN.key), "not finite"),
+        (lambda model: weights_file(model, RUN)[:-9], "SafetensorError"),
+        (lambda model: weights_file(model, RUN)[:-4] + bytes(4), "checksum"),
+        (lambda model: weights_file(model, tiny(split=RUN.split, seed=1)), "belongs to"),
+        (lambda model: weights_file(with_a_nan(model), RUN), "not finite"),
         (lambda model: as_first_released(with_a_nan(model)), "not finite"),
         (lambda model: as_first_released(random_model("relative")), "another shape"),
     ],
@@ -156,7 +161,7 @@ def with_a_nan(model):
 def test_a_checkpoint_that_is_not_its_runs_is_set_aside(store, trained, content, cause):
     store.checkpoint_path(RUN).write_bytes(content(trained[0]))
     with pytest.warns(UserWarning, match=f"safetensors is damaged .*{cause}"):
-        assert store.model(RUN) is None
+        assert store.model(RUN, trained[1]) is None
 
 
 @pytest.mark.parametrize("read", [taskcg.load_records, taskcg.verdicts])
@@ -169,13 +174,13 @@ def test_a_mistyped_profile_or_folder_is_named(store, read):
 
 
 def test_the_summary_lists_current_runs_and_outdated_ones_still_open(store, monkeypatch):
-    store.summarise()
+    summarise(store, afresh=True)
     summary = pd.read_csv(store.folder / "summary.csv")
     fixed = "run experiment profile benchmark style positions split k slots n seed eval_k seen full"
     assert " ".join(summary.columns).startswith(fixed + " final novel train_seconds device")
     assert list(summary.eval_k) == [1, 2, 3] and set(summary.split) == {"within_k"}
     monkeypatch.setitem(recipes.TABLE[1].settings, "steps", 21)
-    store.summarise()
+    summarise(store, afresh=True)
     assert pd.read_csv(store.folder / "summary.csv").empty
     assert len(taskcg.load_record(next(store.folder.glob("runs/*"))).by_task()) == 18
 
@@ -191,7 +196,7 @@ def test_a_full_disk_stops_a_sweep_before_training_and_leaves_stored_runs_readab
         with pytest.raises(OSError, match=r"cannot store runs in .*No space left"):
             taskcg.sweep([tiny()], store.folder, scheduler=scheduler.scheduler_address)
         assert len(taskcg.sweep([RUN], store.folder)) == 3
-    assert taskcg.load_model(RUN, store.folder).shape == RUN.shape
+    assert taskcg.load_model(RUN, store.folder).config == RUN.shape
     assert "Estimate" not in capsys.readouterr().out
 
 
@@ -201,7 +206,7 @@ def test_a_sweep_reads_other_records_only_if_the_summary_is_behind(store, monkey
     taskcg.sweep([RUN], store.folder)
     assert "mine" in (store.folder / "summary.csv").read_text()
     with monkeypatch.context() as patch:
-        patch.setattr(Store, "records", lambda _: pytest.fail("the summary was up to date"))
+        patch.setattr("taskcg.runs.summary.rows_of", lambda *_: pytest.fail("it was up to date"))
         taskcg.sweep([RUN], store.folder)
     other.unlink()
     taskcg.sweep([RUN], store.folder)
@@ -217,7 +222,7 @@ def test_someone_elses_record_runs_no_code_and_writes_no_formula(tmp_path, monke
     (tmp_path / "runs").mkdir()
     (tmp_path / "runs" / f"{data['name']}-{data['key']}.json").write_text(json.dumps(data))
     monkeypatch.chdir(tmp_path)
-    Store(tmp_path).summarise()
+    summarise(Store(tmp_path), afresh=True)
     with pytest.raises(ValueError, match="no fast run to judge"):
         taskcg.verdicts("fast", outputs=tmp_path)
     assert taskcg.score_forecast(outputs=tmp_path)[0].empty
@@ -229,9 +234,9 @@ def test_a_dry_run_stays_out_of_the_projects_own_summary(store, monkeypatch):
     shutil.copy(next(ROOT.glob("outputs/runs/*-fast-*")), store.folder / "runs")
 
     def profiles():
-        store.summarise()
+        summarise(store, afresh=True)
         return set(pd.read_csv(store.folder / "summary.csv").profile)
 
     assert profiles() == {"fast", "tiny"}
-    monkeypatch.setattr("taskcg.base.files.project_folder", lambda: store.folder.parent)
+    monkeypatch.setattr("taskcg.base.folders.project_folder", lambda: store.folder.parent)
     assert profiles() == {"fast"}

@@ -10,8 +10,8 @@ from taskcg.base import machine
 from taskcg.model import SCHEMES, Transformer
 from taskcg.runs.store import Store
 from taskcg.sweeps import cluster, dispatch
-from taskcg.training.losses import Loss
-from taskcg.training.trainer import Trainer
+from taskcg.train import Loss
+from taskcg.training.fast_step import FastStep
 
 WHEEL = ["sm_75", "sm_80", "sm_90", "compute_120"]
 
@@ -73,14 +73,14 @@ def test_each_usable_card_gets_several_workers_that_see_only_it(cards, monkeypat
 def test_a_step_leaves_no_tensor_on_the_cpu(positions, loss):
     """PyTorch's `meta` device computes nothing, but refuses to mix with another."""
     run = tiny(positions=positions)
-    trainer = Trainer(Transformer(run.shape).to("meta"), run.recipe, Loss.named(loss, run.prompts))
-    batch = run.prompts.example(("f1", "f2"), "planet")[None]
-    assert trainer.step(batch).is_meta and trainer.engine == "autograd, float32"
+    step = FastStep(Transformer(run.shape).to("meta"), run.recipe, Loss.named(loss, run.prompts))
+    batch = run.prompts.example(("f1", "f2"), "planet")[None].to("meta")
+    assert step(batch, 1).is_meta and step.engine == "autograd, float32"
 
 
 @pytest.mark.parametrize("full", [{0}, {0, 1}])
 def test_a_full_card_costs_no_run(tmp_path, monkeypatch, capsys, full):
-    tries, real = [], dispatch.train
+    tries, real = [], dispatch.Training
 
     def train(run, device, *rest):
         if get_worker().name in full and device.type == "cuda":
@@ -88,7 +88,7 @@ def test_a_full_card_costs_no_run(tmp_path, monkeypatch, capsys, full):
             raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 MiB")
         return real(run, torch.device("cpu"), *rest)
 
-    monkeypatch.setattr(dispatch, "train", train)
+    monkeypatch.setattr(dispatch, "Training", train)
     monkeypatch.setattr(machine, "pick_device", lambda name: torch.device(name or "cuda"))
     where = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **where) as workers:

@@ -130,7 +130,7 @@ def test_two_sweeps_share_a_folder(scheduler, tmp_path):
 def test_what_is_damaged_or_absent_trains_again_on_a_given_scheduler(scheduler, tmp_path, capsys):
     run, store, address = tiny(), Store(tmp_path), scheduler.scheduler_address
     taskcg.sweep([run], tmp_path, scheduler=address)
-    curve, weights = store.record(run).curve, store.model(run).state_dict()
+    curve, weights = store.record(run).curve, store.model(run, store.record(run)).state_dict()
     store.record_path(run).write_text("{")
     with pytest.warns(UserWarning, match="damaged"):
         taskcg.sweep([run], tmp_path, scheduler=address)
@@ -149,8 +149,8 @@ def test_a_retrained_model_is_not_passed_off_with_another_models_scores(schedule
     for _ in range(2):
         with pytest.raises(ValueError, match=r"differs by 0\.03 .* taskcg\.fit gives"):
             taskcg.load_model(run, tmp_path, scheduler=scheduler.scheduler_address)
-    assert store.record(run) == record and store.model(run) is None
-    assert taskcg.load_model(run, tmp_path / "retrained").shape == run.shape
+    assert store.record(run) == record and store.model(run, store.record(run)) is None
+    assert taskcg.load_model(run, tmp_path / "retrained").config == run.shape
 
 
 def test_an_interrupt_frees_the_workers_of_a_given_scheduler(scheduler, tmp_path, monkeypatch):

@@ -1,54 +1,33 @@
-import copy
 import math
 from collections import Counter
 
 import pytest
 import torch
-from helpers import tiny
+from helpers import batches_of, finished, tiny, trained_by
 
 import taskcg
 from taskcg import MixedK, Random
-from taskcg.base.chance import stream
-from taskcg.model import Transformer
-from taskcg.runs.recipes import Recipe
-from taskcg.training.batches import batches
-from taskcg.training.losses import Loss
-from taskcg.training.optimiser import rate_factor
-from taskcg.training.trainer import Trainer
+from taskcg.train import PlainStep, Recipe, rate_factor
+from taskcg.training.fast_step import FastStep
+
+SHORT = {"steps": 8, "warmup": 2, "retries": 0, "test_examples": 16, "other_examples": 16}
 
 
-def data(run):
-    tasks = run.bench.numbers(run.tasks()[0])
-    return batches(run.prompts, tasks, run.recipe, stream(0, "test"))
-
-
-def trained_both_ways(run, optimisers, factor):
-    """(start, ours, theirs): the weights after our loop, and after a textbook one."""
-    ours = Transformer(run.shape)
-    ours.initialise(0, run.recipe.embedding_std, run.recipe.matrix_std)
-    start, theirs = copy.deepcopy(ours), copy.deepcopy(ours)
-    trainer = Trainer(ours, run.recipe, Loss())
-    for batch in data(run):
-        trainer.step(batch)
-    chosen = optimisers(dict(theirs.named_parameters()))
-    schedules = [
-        torch.optim.lr_scheduler.LambdaLR(o, lambda done: factor(done + 1)) for o in chosen
-    ]
-    for batch in data(run):
-        theirs.zero_grad()
-        torch.nn.functional.cross_entropy(theirs(batch[:, :-1]).mT, batch[:, 1:]).backward()
-        torch.nn.utils.clip_grad_norm_(theirs.parameters(), 1.0)
-        for stepper in (*chosen, *schedules):
-            stepper.step()
-    return zip(start.parameters(), ours.parameters(), theirs.parameters(), strict=True)
-
-
-def adamw(weights, rate, decay):
+def moved_by_a_textbook_loop(run, factor):
+    start, model = run.new_model(), run.new_model()
     groups = [
-        {"params": [w for w in weights if w.dim() > 1], "weight_decay": decay},
-        {"params": [w for w in weights if w.dim() == 1], "weight_decay": 0},
+        {"params": [w for w in model.parameters() if w.dim() > 1], "weight_decay": 0.1},
+        {"params": [w for w in model.parameters() if w.dim() == 1], "weight_decay": 0},
     ]
-    return torch.optim.AdamW(groups, lr=rate, betas=(0.9, 0.95))
+    optimiser = torch.optim.AdamW(groups, lr=3e-4, betas=(0.9, 0.95))
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda done: factor(done + 1))
+    for batch in batches_of(run):
+        model.zero_grad()
+        torch.nn.functional.cross_entropy(model(batch[:, :-1]).mT, batch[:, 1:]).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+    return [new - old for new, old in zip(model.parameters(), start.parameters(), strict=True)]
 
 
 def test_the_paper_profile_has_the_numbers_of_a4_and_a5():
@@ -62,56 +41,38 @@ def test_the_paper_profile_has_the_numbers_of_a4_and_a5():
 
 
 @pytest.mark.parametrize("positions", taskcg.POSITIONS)
-def test_the_paper_profile_trains_as_torchs_adamw_does(positions):
+@pytest.mark.parametrize("kind", [PlainStep, FastStep])
+def test_the_paper_profile_trains_as_a_textbook_loop_does(positions, kind):
     changes = {"steps": 6, "warmup": 2, "examples": 150, "batch": 80}
     run = tiny(profile="paper", style="direct", positions=positions, changes=changes)
 
     def factor(step):
         return step / 2 if step < 2 else 0.02 + 0.98 * math.cos(math.pi * (step - 2) / 8) ** 2
 
-    for start, ours, theirs in trained_both_ways(
-        run, lambda w: [adamw(w.values(), 3e-4, 0.1)], factor
-    ):
-        assert (ours - theirs).norm() < 1e-3 * (theirs - start).norm()
+    pairs = zip(trained_by(kind, run)[1], moved_by_a_textbook_loop(run, factor), strict=True)
+    assert all((ours - theirs).norm() < 1e-3 * theirs.norm() for ours, theirs in pairs)
 
 
-def test_muon_trains_as_torchs_muon_does():
+@pytest.mark.parametrize("kernel", "01")
+def test_the_fast_steps_muon_is_the_plain_steps(kernel, monkeypatch):
+    monkeypatch.setenv("TASKCG_KERNEL", kernel)
     run = tiny(changes={"steps": 4, "warmup": 0, "falling": 0.01, "batch": 64, "weight_decay": 1})
-    recipe, factor = run.recipe, lambda step: 1 if step < 4 else 0.02
+    for ours, theirs in zip(*(trained_by(s, run)[1] for s in (FastStep, PlainStep)), strict=True):
+        assert (ours - theirs).norm() < 0.1 * theirs.norm()  # torch's Muon is in bfloat16
 
-    class Thirds:
-        """q, k and v are three matrices to Muon."""
 
-        def __init__(self, weight):
-            self.weight, self.parts = weight, list(weight.detach().chunk(3))
-            weight.register_post_accumulate_grad_hook(self.share)
-
-        def share(self, weight):
-            for part, grad in zip(self.parts, weight.grad.chunk(3), strict=True):
-                part.grad = grad
-
-    def optimisers(weights):
-        matrices = [
-            w for n, w in weights.items() if n.endswith(("out.weight", "up.weight", "down.weight"))
-        ]
-        matrices += [part for n, w in weights.items() if "qkv" in n for part in Thirds(w).parts]
-        rest = [
-            w
-            for n, w in weights.items()
-            if any(kind in n for kind in ("norm", "tokens", "relative"))
-        ]
-        muon = torch.optim.Muon(
-            matrices, recipe.muon_rate, weight_decay=1, momentum=recipe.momentum
-        )
-        return [muon, adamw(rest, recipe.adamw_rate, 1)]
-
-    for start, ours, theirs in trained_both_ways(run, optimisers, factor):
-        assert (ours - theirs).norm() < 0.1 * (theirs - start).norm()  # torch's is in bfloat16
+@pytest.mark.parametrize("batch", [32, 50, 200])
+def test_the_count_of_threads_changes_no_number(batch):
+    run = tiny(
+        profile="fast", benchmark="diverse", style="direct", changes=SHORT | {"batch": batch}
+    )
+    one, *more = (finished(run, threads=threads)[0].state_dict() for threads in (1, 2, 3))
+    torch.testing.assert_close([one, one], more, rtol=0, atol=0)
 
 
 def test_the_papers_data_set_is_fixed_and_even_over_tasks():
     run = tiny(profile="paper", changes={"examples": 1000, "steps": 4})
-    first, short, *second = data(run)
+    first, short, *second = batches_of(run)
     assert (len(first), len(short)) == (512, 488)
     one, two = torch.cat([first, short]), torch.cat(second)
     assert not one.equal(two) and sorted(one.tolist()) == sorted(two.tolist())
@@ -121,7 +82,7 @@ def test_the_papers_data_set_is_fixed_and_even_over_tasks():
 
 def test_the_curriculum_grows_from_two_training_tasks_to_all_and_no_others():
     run = tiny(changes={"curriculum": 80, "steps": 100, "batch": 128})
-    steps = list(data(run))
+    steps = list(batches_of(run))
 
     def tasks(part):
         return set(map(tuple, run.prompts.tasks_of(torch.cat(part)).tolist()))
@@ -134,7 +95,7 @@ def test_the_curriculum_grows_from_two_training_tasks_to_all_and_no_others():
 
 def test_lengths_come_in_by_turns_and_the_longest_fills_half_of_a_batch():
     run = tiny(split=MixedK(k=4), changes={"steps": 80, "batch": 96})
-    tasks = [run.prompts.tasks_of(batch) for batch in data(run)]
+    tasks = [run.prompts.tasks_of(batch) for batch in batches_of(run)]
     shares = [Counter(batch.count_nonzero(1).tolist()) for batch in tasks]
     turns = [{1: 96}, {1: 48, 2: 48}, {1: 24, 2: 24, 3: 48}]
     assert (
@@ -146,7 +107,7 @@ def test_lengths_come_in_by_turns_and_the_longest_fills_half_of_a_batch():
 
 def test_with_no_stages_every_length_is_there_from_the_start():
     run = tiny(split=MixedK(k=3), changes={"stages": 0})
-    lengths = run.prompts.tasks_of(next(data(run))).count_nonzero(1)
+    lengths = run.prompts.tasks_of(next(batches_of(run))).count_nonzero(1)
     assert Counter(lengths.tolist()) == {1: 4, 2: 4, 3: 8}
 
 

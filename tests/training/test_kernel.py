@@ -9,10 +9,10 @@ import torch
 from helpers import random_model, tiny
 
 import taskcg
+from taskcg.train import Loss
 from taskcg.training import kernel
-from taskcg.training.losses import Loss
+from taskcg.training.fast_step import autograd
 from taskcg.training.optimiser import flatten, muon, orthogonalise
-from taskcg.training.trainer import autograd
 
 pytestmark = pytest.mark.skipif(not kernel.expected(), reason="no C++ compiler, or switched off")
 AVX512 = "avx2 fma avx512f avx512bw"
@@ -74,8 +74,9 @@ def worst_error(library, positions, sizes, loss=None):
         for start in loss.inputs:
             letters = torch.rand(count, 26, generator=generator).argsort()
             batch[:, start + 1 : start + 7] = letters[:, :6]
-        grads.zero_()
-        found = [compiled.backward(batch), *(weight.grad.clone() for weight in model.parameters())]
+        found = [torch.tensor(compiled.backward(batch))]
+    grads.copy_(compiled.grads)
+    found += [weight.grad.clone() for weight in model.parameters()]
     grads.zero_()
     expected = [autograd(model, torch.float32, loss, batch), *(w.grad for w in model.parameters())]
     pairs = zip(found, expected, strict=True)
@@ -106,8 +107,9 @@ def test_muons_step_is_pytorchs(library, width, low_rank):
     if low_rank:
         grads, mean = grads + 3, mean + 3
     found, expected = torch.stack([start, grads, mean]), torch.stack([start, grads, mean])
-    kernel.Kernel(library, model, Loss()).muon(*found, 0.9, 0.99, 0.5)
-    muon(model.shape, lambda x: orthogonalise(x, torch.float32), *expected, 0.9, 0.99, 0.5)
+    for thread in range(3):
+        kernel.Kernel(library, model, Loss()).muon(thread, 3, *found, 0.9, 0.99, 0.5)
+    muon(model.config, lambda x: orthogonalise(x, torch.float32), *expected, 0.9, 0.99, 0.5)
     error = (found[0] - expected[0]).norm() / (0.99 * start - expected[0]).norm()
     assert error < {"float32": 1e-3, "int16": 0.03, "bfloat16": 0.15}[library.operands().decode()]
     torch.testing.assert_close(found[1:], expected[1:])

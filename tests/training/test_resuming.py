@@ -5,13 +5,12 @@ import os
 
 import pytest
 import torch
-from helpers import tiny
+from helpers import finished, one_step, tiny
 
 import taskcg
+from taskcg import Prompts, train
 from taskcg.runs.store import Store
 from taskcg.sweeps import progress
-from taskcg.training import batches
-from taskcg.training.fitting import train
 
 CPU = torch.device("cpu")
 
@@ -22,10 +21,9 @@ def results(record):
 
 def pause(store, run):
     """Train on from the run's state for one step. Returns the model and record if that ends it."""
-    outcome = train(run, CPU, state=store.state(run), seconds=-1)
-    if not isinstance(outcome, bytes):
-        return outcome
-    store.write(store.state_path(run), outcome)
+    if not (state := one_step(run, saved=store.state(run))):
+        return finished(run, saved=store.state(run))
+    store.write(store.state_path(run), state)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +35,7 @@ def pause(store, run):
     ],
 )
 def test_pausing_after_every_step_changes_nothing(tmp_path, run):
-    pauses, (whole, expected) = 0, train(run, CPU)
+    pauses, (whole, expected) = 0, finished(run)
     while not (outcome := pause(Store(tmp_path), run)):
         pauses += 1
     assert pauses == sum(attempt.steps - 1 for attempt in expected.attempts)
@@ -47,13 +45,20 @@ def test_pausing_after_every_step_changes_nothing(tmp_path, run):
 
 def test_going_on_makes_no_earlier_examples_again(tmp_path, monkeypatch):
     run, store, rounds = tiny(changes={"steps": 40}), Store(tmp_path), []
-    monkeypatch.setattr(batches, "BULK", 32)  # two batches to a round
+    monkeypatch.setattr(train, "ROUND", 32)  # two batches to a round
     for _ in range(30):
         pause(store, run)
-    real = batches.draw_inputs
-    monkeypatch.setattr(batches, "draw_inputs", lambda *given: rounds.append(1) or real(*given))
+    real = Prompts.draw
+    monkeypatch.setattr(
+        Prompts, "draw", lambda *given: rounds.append(len(given[1])) or real(*given)
+    )
     pause(store, run)
-    assert store.state(run)[1]["step"] == 31 and len(rounds) == 2
+    assert store.state(run)[1]["step"] == 31 and rounds == [
+        32,
+        64,
+        32,
+        32,
+    ]  # `seen`, the test, and two rounds
 
 
 def test_a_stopped_sweep_goes_on_and_ends_with_the_same_scores(
@@ -72,8 +77,8 @@ def test_a_stopped_sweep_goes_on_and_ends_with_the_same_scores(
     step, taken = store.state(run)[1]["step"], []
     with monkeypatch.context() as patch:
         patch.setattr(
-            "taskcg.training.optimiser.rate_factor",
-            lambda recipe, step, real=taskcg.training.optimiser.rate_factor: (
+            "taskcg.train.rate_factor",
+            lambda recipe, step, real=taskcg.train.rate_factor: (
                 taken.append(step) or real(recipe, step)
             ),
         )
@@ -87,7 +92,7 @@ def test_a_stopped_sweep_goes_on_and_ends_with_the_same_scores(
 @pytest.mark.parametrize("damage", ["cut short", "one bit", "another run's"])
 def test_a_damaged_state_means_a_fresh_start_and_a_warning(scheduler, tmp_path, damage):
     run, store = tiny(), Store(tmp_path)
-    state = train(tiny(seed=damage == "another run's"), CPU, seconds=-1)
+    state = one_step(tiny(seed=damage == "another run's"))
     forms = {"cut short": state[:-9], "one bit": state[:-4] + bytes([state[-4] ^ 1]) + state[-3:]}
     store.write(store.state_path(run), forms.get(damage, state))
     with pytest.warns(UserWarning, match="safetensors is damaged"):

@@ -6,9 +6,9 @@ from helpers import random_model, tiny
 
 import taskcg
 from taskcg import Prompts, WithinK, benchmark
-from taskcg.base.chance import stream
-from taskcg.training.decoding import decode, full_accuracy
-from taskcg.training.scoring import score
+from taskcg.evaluate import decode, full_accuracy
+from taskcg.seeding import seeded_rng
+from taskcg.training.exam import Exam, count
 
 DIVERSE = benchmark("diverse")
 
@@ -20,7 +20,7 @@ def judged(task, inputs, text, train=(("shift",),)):
     output = truth.clone()
     blocks = [[*map(prompts.vocabulary.index, block.ljust(12, "_"))] for block in text.split("|")]
     prompts.blocks_of(output).copy_(torch.tensor(blocks))
-    return score(prompts, train, truth, output[:, prompts.given :])
+    return count(prompts, train, truth, output[:, prompts.given :])
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_wrong_end_token_fails_full_and_not_final():
     prompts = Prompts(DIVERSE, "direct", 1)
     truth = prompts.example(("sort",), "dcfoji", "sewlrz")[None]
     output = torch.cat([truth[:, :-1], truth[:, :1]], 1)
-    scores = score(prompts, [("mode",)], truth, output[:, prompts.given :]).scores()
+    scores = count(prompts, [("mode",)], truth, output[:, prompts.given :]).scores()
     assert (scores["full"], scores["final"], scores["shortcut"]) == (0, 1, 0)
 
 
@@ -69,7 +69,7 @@ def test_novel_counts_only_answers_that_no_training_task_gives():
 def test_the_shortcuts_in_decoding_match_the_token_by_token_loop(positions):
     prompts = Prompts(DIVERSE, "steps", 2)
     model = random_model(positions, 37, prompts.length - 1)
-    examples = prompts.draw(DIVERSE.numbers(taskcg.all_tasks(DIVERSE, 2)), stream(0, "test"))
+    examples = prompts.draw(DIVERSE.numbers(taskcg.all_tasks(DIVERSE, 2)), seeded_rng(0, "test"))
     greedy = examples[:, : prompts.given]
     for _ in range(prompts.written):
         greedy = torch.cat([greedy, model(greedy)[:, -1:].argmax(-1)], 1)
@@ -77,6 +77,8 @@ def test_the_shortcuts_in_decoding_match_the_token_by_token_loop(positions):
     for row in range(prompts.written):
         truth[row, prompts.given + row] = (truth[row, prompts.given + row] + 1) % 37
     assert decode(model, prompts, truth).equal(greedy[:, prompts.given :])
+    cached = Exam(tiny(benchmark="diverse")).decode_with_cache(model, truth)
+    assert cached.equal(greedy[:, prompts.given :])
     assert full_accuracy(model, prompts, truth) == 4 / 30
 
 

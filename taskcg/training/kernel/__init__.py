@@ -9,7 +9,6 @@ import ctypes
 import os
 import platform
 import shlex
-import shutil
 import subprocess
 import tempfile
 import warnings
@@ -17,16 +16,18 @@ import weakref
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import platformdirs
 import torch
 from torch import Tensor
 
-from taskcg.base.errors import InputError
-from taskcg.base.settings import digest
+from taskcg.base.folders import digest
+from taskcg.batched import ALPHABET, INPUT_LENGTH
 from taskcg.model import Transformer
-from taskcg.tasks.letters import ALPHABET, INPUT_LENGTH
-from taskcg.training.losses import Loss
+from taskcg.train import Loss
+from twinaudit.errors import InputError
 from twinaudit.files.writing import atomic_write
 
 SOURCE = Path(__file__).with_name("transformer.cpp")
@@ -56,7 +57,11 @@ def switched_on() -> bool:
 
 def expected() -> bool:
     """Whether training will probably use the kernel, without the wait for compiling it."""
-    return switched_on() and shutil.which(compiler()[0]) is not None
+    try:  # macOS has a program of that name even where it has no compiler
+        subprocess.run([*compiler(), "--version"], capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return switched_on()
 
 
 def build(command: list[str]) -> ctypes.CDLL:
@@ -102,64 +107,57 @@ def library(mixed: bool, target: str = NATIVE) -> ctypes.CDLL | None:
     loaded.destroy.argtypes = [ctypes.c_void_p]
     loaded.backward.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int]
     loaded.backward.restype = ctypes.c_double
-    loaded.muon.argtypes = [ctypes.c_void_p] * 4 + [ctypes.c_float] * 3
+    loaded.muon.argtypes = [ctypes.c_void_p] * 4 + [ctypes.c_float] * 3 + [ctypes.c_int] * 2
     return loaded
 
 
 def library_for(model: Transformer, mixed: bool) -> ctypes.CDLL | None:
     """The kernel, if it is switched on and can train this model."""
     on_cpu = model.tokens.weight.device.type == "cpu"
-    fills_tiles = model.shape.width // model.shape.heads % 4 == model.shape.width % 8 == 0
-    able = on_cpu and fills_tiles and model.shape.positions in SCHEMES
+    fills_tiles = model.config.width // model.config.heads % 4 == model.config.width % 8 == 0
+    able = on_cpu and fills_tiles and model.config.positions in SCHEMES
     return library(mixed) if switched_on() and able else None
 
 
 class Kernel:
-    """One model's gradient and its Muon step.
+    """One model's gradient, in its own flat tensor `grads`, and its Muon step.
 
-    The weights and their ``.grad`` tensors must stay where they are in memory from now on.
+    The model's weights must be flattened, and stay where they are in memory from now on.
     """
 
     def __init__(self, loaded: ctypes.CDLL, model: Transformer, loss: Loss) -> None:
-        shape, parameters = model.shape, dict(model.named_parameters())
+        self.loaded, self.model, config = loaded, model, model.config
+        weights = dict(model.named_parameters())
+        self.grads = torch.zeros(sum(weight.numel() for weight in weights.values()))
         names = ["tokens.weight", "positions", "norm.weight"]
-        names += [f"blocks.{layer}.{name}" for layer in range(shape.layers) for name in BLOCK]
-        self.tensors: list[Tensor | None] = []  # kept alive, since the kernel points into them
-        for name in names:
-            weight = parameters.get(name)
-            self.tensors += [None, None] if weight is None else [weight.data, weight.grad]
-        pointers = [None if tensor is None else tensor.data_ptr() for tensor in self.tensors]
-        sizes = (shape.vocabulary, shape.context, shape.width, shape.heads, shape.layers)
-        drawn = [-1] * shape.context
+        names += [f"blocks.{layer}.{name}" for layer in range(config.layers) for name in BLOCK]
+        pointers: list[int | None] = []
+        for weight in map(weights.get, names):
+            parts = [] if weight is None else [weight, self.grads[weight.storage_offset() :]]
+            pointers += [part.data_ptr() for part in parts] or [None, None]
+        sizes = (config.vocabulary, config.context, config.width, config.heads, config.layers)
+        drawn = [-1] * config.context
         for start in loss.inputs:
             drawn[start : start + INPUT_LENGTH] = range(INPUT_LENGTH)
-        self.loaded, self.shape, self.operands = loaded, shape, loaded.operands().decode()
         self.handle = loaded.create(
             (ctypes.c_int * 7)(*sizes, loss.first, len(ALPHABET)),
             (ctypes.c_void_p * len(pointers))(*pointers),
             (ctypes.c_int * len(drawn))(*drawn),
         )
         if not self.handle:
-            raise MemoryError(f"there is no memory to train {shape}")
+            raise MemoryError(f"there is no memory to train {config}")
         weakref.finalize(self, loaded.destroy, self.handle)
 
-    def backward(self, batch: Tensor) -> Tensor:
-        """Fill the model's zeroed gradients for a batch [B, T + 1], and return its loss."""
-        batch, shape = batch.long().contiguous(), self.shape
-        low, high = batch.aminmax()
-        if batch.shape[1:] != (shape.context + 1,) or low < 0 or high >= shape.vocabulary:
-            raise InputError(f"a batch of shape {tuple(batch.shape)} does not fit {shape}")
-        return torch.tensor(self.loaded.backward(self.handle, batch.data_ptr(), len(batch)))
+    def backward(self, batch: Tensor) -> float:
+        """Put the gradient for a batch [B, T + 1] in `grads`, and return its loss."""
+        tokens, config = np.ascontiguousarray(batch, np.int64), self.model.config
+        fits = tokens.min() >= 0 and tokens.max() < config.vocabulary
+        if tokens.shape[1:] != (config.context + 1,) or not fits:
+            raise InputError(f"a batch of shape {tokens.shape} does not fit {config}")
+        self.grads.numpy().fill(0)  # not by PyTorch, which would start threads of its own in ours
+        return self.loaded.backward(self.handle, tokens.ctypes.data, len(tokens))
 
-    def muon(
-        self,
-        weights: Tensor,
-        grads: Tensor,
-        mean: Tensor,
-        momentum: float,
-        keep: float,
-        rate: float,
-    ) -> None:
-        """Does what `optimiser.muon` does, for the flat tensors of this model."""
-        flat = (tensor.data_ptr() for tensor in (weights, grads, mean))
-        self.loaded.muon(self.handle, *flat, momentum, keep, rate)
+    def muon(self, thread: int, threads: int, *arguments: Any) -> None:
+        """This thread's share of `optimiser.muon`, from its three tensors and three numbers."""
+        pointers = (tensor.data_ptr() for tensor in arguments[:3])
+        self.loaded.muon(self.handle, *pointers, *arguments[3:], thread, threads)

@@ -205,16 +205,19 @@ const char *operands() { return PACK == 1 ? "float32" : WHOLE ? "int16" : "bfloa
 void destroy(Transformer *model) { delete model; }
 
 // The arrays hold every layer's q, k, v and out, then every up, then every down.
-void muon(Transformer *model, float *weight, const float *grad, float *mean, float momentum, float keep, float rate) {
+// The threads take these matrices by turns.
+void muon(Transformer *model, float *weight, const float *grad, float *mean, float momentum, float keep, float rate,
+          int thread, int threads) {
   const long d = model->s.width, layers = model->s.layers;
   const MatrixUnit unit;
-  long at = 0;
+  long at = 0, turn = 0;
+  auto mine = [&] { return turn++ % threads == thread; };
   for (int i = 0; i < 4 * layers; i++, at += d * d)
-    model->muon.step<false>(weight + at, grad + at, mean + at, d, momentum, keep, rate);
+    if (mine()) model->muon.step<false>(weight + at, grad + at, mean + at, d, momentum, keep, rate);
   for (int i = 0; i < layers; i++, at += 4 * d * d)
-    model->muon.step<false>(weight + at, grad + at, mean + at, 4 * d, momentum, keep, 2 * rate);
+    if (mine()) model->muon.step<false>(weight + at, grad + at, mean + at, 4 * d, momentum, keep, 2 * rate);
   for (int i = 0; i < layers; i++, at += 4 * d * d)
-    model->muon.step<true>(weight + at, grad + at, mean + at, 4 * d, momentum, keep, rate);
+    if (mine()) model->muon.step<true>(weight + at, grad + at, mean + at, 4 * d, momentum, keep, rate);
 }
 
 // The mean loss of `batch`, [count][context + 1]. The gradients must be zero on entry.

@@ -1,0 +1,40 @@
+"""Two networks for `Run(model=...)`. Each maps tokens [B, T] to logits [B, T, vocabulary].
+
+taskcg run 01 -p models examples/models.py:Looped -p benchmarks uniform -p ks 3 -p seeds 0
+"""
+
+from torch import Tensor, nn
+
+from taskcg.model import ModelConfig, Transformer
+
+
+class GRU(nn.Module):
+    """A recurrent network. All that it knows of the tokens so far is one vector in each layer."""
+
+    def __init__(self, vocabulary: int, context: int, width: int = 128, layers: int = 2) -> None:
+        super().__init__()
+        self.tokens = nn.Embedding(vocabulary, width)
+        self.gru = nn.GRU(width, width, layers, batch_first=True)
+        self.head = nn.Linear(width, vocabulary)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        states, _ = self.gru(self.tokens(tokens))  # [B, T, width]
+        return self.head(states)
+
+
+class Looped(nn.Module):
+    """Our transformer with a single block, which it applies again and again."""
+
+    def __init__(self, vocabulary: int, context: int, width: int = 96, loops: int = 3) -> None:
+        super().__init__()
+        config = ModelConfig(vocabulary, context, "absolute", width, heads=6, layers=1)
+        self.loops, self.parts = loops, Transformer(config)
+        for table in (self.parts.tokens.weight, self.parts.positions):
+            nn.init.normal_(table, std=0.1)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        parts = self.parts
+        x = parts.tokens(tokens) + parts.positions[: tokens.shape[1]]  # [B, T, width]
+        for _ in range(self.loops):
+            x = parts.blocks[0](x, cache=None)
+        return parts.norm(x) @ parts.tokens.weight.T

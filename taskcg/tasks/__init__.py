@@ -1,1 +1,0 @@
-"""Modules, prompts, and when two tasks are the same."""

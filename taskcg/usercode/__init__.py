@@ -1,0 +1,1 @@
+"""Your own modules and models: loading them, and telling when their code has changed."""
