@@ -8,18 +8,18 @@ fixed here, in advance, so that none is added until a verdict flips.
 
 import argparse
 from collections.abc import Iterable
-from itertools import chain, compress, product
-from math import perm
+from contextlib import redirect_stdout
+from itertools import chain, product
+from tempfile import TemporaryDirectory
 from typing import Any
+
+import nbformat
 
 import taskcg
 from taskcg import (
     BENCHMARKS,
     POSITIONS,
     STYLES,
-    Custom,
-    Designed,
-    Equivalents,
     HeldOutPairs,
     HeldOutPrefixes,
     Longer,
@@ -32,6 +32,7 @@ from taskcg import (
     TwinFree,
     WithinK,
 )
+from taskcg.base.folders import KIT
 from taskcg.claims.design import FIGURE_2, FIGURE_5, FIGURE_6, FIGURE_12, LEVELS, LOOSER, SHIFTS
 from taskcg.runs.store import Store
 from taskcg.samplers import Split
@@ -59,8 +60,20 @@ def grid(
     ]
 
 
-def altered(run: Run, **settings: Any) -> Run:
-    return Run(**dict(run) | settings)
+def listed_in(notebook: str, variable: str, seeds: int, **parameters: Any) -> Any:
+    """The runs that a notebook derives for these parameters, by its cells with the tag `runs`."""
+    cells = nbformat.read(next((KIT / "notebooks").glob(f"{notebook}_*")), 4).cells
+    imports, defaults, check, *rest = (cell for cell in cells if cell.cell_type == "code")
+    deriving = [cell for cell in rest if "runs" in cell.metadata.get("tags", [])]
+    namespace: dict[str, Any] = {}
+    with TemporaryDirectory() as outputs, redirect_stdout(None):
+        exec(imports.source + "\n" + defaults.source, namespace)
+        namespace |= parameters | {"seeds": range(seeds), "outputs": outputs}
+        for cell in [check, *deriving]:
+            exec(cell.source, namespace)
+            if variable in namespace:
+                break
+    return namespace[variable]
 
 
 def figures_5_and_6(seeds: int) -> list[Run]:
@@ -82,20 +95,13 @@ def published(seeds: int, looser: list[SharedGroups] = ENDS) -> list[Run]:
     )
 
 
-def longer(ns: Iterable[int], seeds: int) -> list[Run]:
+def longer(ns: list[int], seeds: int) -> list[Run]:
     """Figure 5b's models, trained for twice as long."""
-    runs = grid(UNIFORM, DIRECT, [Equivalents(n=n) for n in ns], seeds, experiment="longer")
-    twice = {"steps": 2 * runs[0].recipe.steps, "curriculum": 2 * runs[0].recipe.curriculum}
-    return [altered(run, changes=twice) for run in runs]
-
-
-def ten_tasks(experiment: str, seeds: int, **changes: float) -> list[Run]:
-    return grid(UNIFORM, STEPS, [Random(n=10)], seeds, experiment=experiment, changes=changes)
+    return listed_in("04", "controls", seeds, longer=ns)
 
 
 def wider(seeds: int) -> list[Run]:
-    """Those models at the paper's width."""
-    return ten_tasks("wider", seeds, width=120, heads=6)
+    return listed_in("05", "wider_runs", seeds)
 
 
 def plateau(seeds: int, as_published: bool) -> list[Run]:
@@ -108,17 +114,9 @@ def alike(run: Run, *more: str) -> dict[str, Any]:
     return run.recipe.model_dump(include={"layers", "steps", "loss", *more})
 
 
-def composing(
-    ks: Iterable[int], benchmark: str = "uniform", positions: Iterable[str] = POSITIONS
-) -> list[Run]:
+def composing(**parameters: Any) -> list[Run]:
     """Direct models that learn shorter tasks too, each beside the same model without them."""
-    runs: list[Run] = []
-    for k in ks:
-        mixed = grid([benchmark], DIRECT, [MixedK(k=k)], 5, positions, **COMPOSING)
-        same = alike(mixed[0])
-        runs += mixed
-        runs += grid([benchmark], DIRECT, [WithinK(k=k)], 3, positions, **COMPOSING, changes=same)
-    return runs
+    return listed_in("14", "mixed", 5, **parameters) + listed_in("14", "controls", 3, **parameters)
 
 
 def variant(benchmark: str, split: Split, **changes: float) -> list[Run]:
@@ -126,39 +124,8 @@ def variant(benchmark: str, split: Split, **changes: float) -> list[Run]:
 
 
 def what_it_takes() -> list[Run]:
-    """Those models without the order of lengths, or without the middle lengths."""
-    runs = variant("uniform", MixedK(k=4), stages=0)
-    for run in variant("uniform", MixedK(k=4)):
-        train, test = run.tasks()
-        ends = Custom(train=[task for task in train if task.count("id") in (0, 3)], test=test)
-        runs.append(altered(run, split=ends, changes=alike(run, "stages", "curriculum")))
-    return runs
-
-
-def on_diverse() -> list[Run]:
-    """The same split of diverse, tested where there is no twin, with and without shorter tasks."""
-    runs = []
-    for run in variant("diverse", MixedK(k=4)):
-        train, test = run.tasks()
-        twins = taskcg.audit((train, test), run.bench).tasks.twins
-        new = list(compress(test, twins == 0))
-        long = [task for task in train if "id" not in task]
-        for tasks, stages in [(train, run.recipe.stages), (long, None)]:
-            changes = alike(run) | {"stages": stages}
-            runs.append(altered(run, split=Custom(train=tasks, test=new), changes=changes))
-    return runs
-
-
-def how_many() -> list[Run]:
-    """How many layers each length takes, and how many training tasks."""
-    runs = []
-    for k, layers in product((4, 6, 5), (2, 3, 4, 5)):
-        runs += variant("uniform", MixedK(k=k), layers=layers)
-    # One k for every number of modules, so that a count of tasks can be told from their share.
-    for modules, n in product((6, 12, 24), (48, 96, 192, 384, 768, 1536, 3072)):
-        if n < perm(modules, 3):
-            runs += variant(f"uniform.{modules}", MixedK(k=3, n=n))
-    return runs
+    named = listed_in("14", "variant_runs", 3)
+    return [run for run, name in named.items() if name != "nothing taken"]
 
 
 def beyond(seeds: int) -> list[Run]:
@@ -167,12 +134,6 @@ def beyond(seeds: int) -> list[Run]:
     splits += [TwinFree(k=k, threshold=t) for k in (4, 6) for t in (0.99, 0.7, 0.5)]
     splits += [Random(n=n) for n in (10, 100, 300)]
     return grid(DIVERSE, DIRECT, splits, seeds, profile="fast")
-
-
-def designs(seeds: int) -> list[Run]:
-    """A handful of tasks chosen for their coverage, beside as many random ones."""
-    splits = [kind(n=n) for kind in (Random, Designed) for n in (6, 12)]
-    return grid(UNIFORM, STEPS, splits, seeds, experiment="designed")
 
 
 def first() -> list[Run]:
@@ -280,13 +241,13 @@ def stages() -> dict[str, list[Run]]:
     return {
         "first": first(),
         "what_it_takes": what_it_takes(),
-        "smallest": composing([2], "uniform.24", ABSOLUTE),
-        "on_diverse": on_diverse(),
-        "composing": composing([4, 6, 5]),
-        "how_many": how_many(),
+        "smallest": composing(ks=2, benchmarks="uniform.24", positions="absolute"),
+        "on_diverse": list(listed_in("14", "twin_free_runs", 3)),
+        "composing": composing(),
+        "how_many": listed_in("14", "depth_runs", 3) + listed_in("14", "count_runs", 3),
         "controls": longer([3], 3)
         + grid(UNIFORM, STEPS, DIP, 20)
-        + ten_tasks("smaller", 20, embedding_std=0.02, matrix_std=0.02),  # the paper's scale
+        + listed_in("05", "smaller_runs", 20),
         "figures_5_6": figures_5_and_6(3),
         "published": published(3, LOOSER),
         "figures_2_3": grid(BENCHMARKS, STYLES, FIGURE_2, 5),
@@ -294,7 +255,7 @@ def stages() -> dict[str, list[Run]]:
         "plateau": plateau(3, as_published=True) + plateau(2, as_published=False),
         "five_seeds": figures_5_and_6(5) + published(5),
         "beyond": beyond(5),
-        "few_tasks": designs(5) + wider(5),
+        "few_tasks": listed_in("05", "design_runs", 5) + wider(5),
         "longer": longer([2, 3, 4], 5),
         "more_modules": more_modules(),
         "reach": reach(),

@@ -10,8 +10,10 @@ from .measures import agreements as agreements
 from .measures import coverage_counts as coverage_counts
 from .model import POSITIONS as POSITIONS
 from .modules import BENCHMARKS as BENCHMARKS
+from .notebook.exercises import read_task as read_task
 from .notebook.notebook import Notebook as Notebook
 from .notebook.playground import Playground as Playground
+from .plots.style import models_in as models_in
 from .prompts import STYLES as STYLES
 from .prompts import Prompts as Prompts
 from .runs.run import Run as Run

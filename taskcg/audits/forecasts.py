@@ -1,7 +1,7 @@
 """How well agreement, the audit's forecast, predicts the accuracy of the stored direct models."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
@@ -17,7 +17,7 @@ from taskcg.runs.store import load_records, run_of
 # The kinds of split that share a figure.
 EXPERIMENTS = {"random": "coverage", "systematic": "coverage"}
 EXPERIMENTS |= {"shifted_positions": "shifted", "shifted_pairs": "shifted"}
-COLUMNS = ["experiment", "benchmark", "seed", "name", "run", "setting", "predicted", "actual"]
+COLUMNS = ["experiment", "benchmark", "seed", "name", "run", "predicted", "actual", "error"]
 
 
 def is_forecast(record: Record) -> bool:
@@ -28,36 +28,35 @@ def is_forecast(record: Record) -> bool:
     return usual and at_own_k and run["style"] == "direct" and not record.underfit
 
 
-def rows_of(records: Iterable[Record], own: list[Benchmark]) -> Iterator[list[Any]]:
+def rows_of(records: Iterable[Record], own: list[Benchmark], repeats: bool) -> Iterator[list[Any]]:
     """The COLUMNS of each run whose modules are at hand."""
-    groups = defaultdict(list)
-    for record in records:
-        if (run := run_of(record, own)) and run.key == record.key:
-            groups[run.bench].append((run, record, *run.tasks()))
-    for bench, group in groups.items():
-        overlaps = Overlaps(bench, {t for *_, train, test in group for t in train + test})
-        for run, record, train, test in group:
-            kind = record.run["split"]["kind"] if is_built_in(bench.name) else "own_modules"
-            about = [EXPERIMENTS.get(kind, kind), bench.name, run.seed, run.name, run.key]
+    groups, met = defaultdict(list), set[str]()
+    for record in sorted(records, key=lambda record: record.run["seed"]):
+        repeat = (setting := digest(record.run | {"seed": None})) in met
+        if (repeats or not repeat) and (run := run_of(record, own)) and run.key == record.key:
+            met.add(setting)
+            groups[run.behaviour].append((run, record, repeat, *run.tasks()))
+    for group in groups.values():  # runs with the same modules share the slow part
+        overlaps = Overlaps(group[0][0].bench, {t for *_, a, b in group for t in a + b})
+        for run, record, repeat, train, test in group:
+            kind = record.run["split"]["kind"] if is_built_in(run.bench.name) else "own_modules"
+            about = [EXPERIMENTS.get(kind, kind), run.bench.name, run.seed, record.name, record.key]
             predicted = float(overlaps.closest(train, test)[0].mean())
             actual = record.evaluations[run.split.k].scores()["full"]
-            yield [*about, digest(record.run | {"seed": None}), predicted, actual]
+            yield [*about, predicted, actual, abs(predicted - actual), repeat]
 
 
 @torch_defaults()
 def score_forecast(
-    profile: str = "fast", outputs: Folder = None, own: Iterable[Benchmark] = ()
+    profile: str = "fast", outputs: Folder = None, own: Sequence[Any] = (), repeats: bool = True
 ) -> tuple[pd.DataFrame, dict[str, float]]:
     """A row for each stored, fitted direct run, and the mean error on each benchmark.
 
     `predicted` is the split's mean agreement, `actual` the run's `full`, and `error` their
-    distance. The means count each setting once, by its lowest seed, since more seeds of an easy
-    setting would only flatter them; later seeds are marked `repeat`. `own` adds your benchmarks.
+    distance. The means count each setting once, by its lowest seed, lest easy ones flatter them.
+    Later seeds are marked `repeat`, or without `repeats` left out. `own` adds your benchmarks.
     """
-    records = filter(is_forecast, load_records(outputs, profile))
-    runs = pd.DataFrame(rows_of(records, list(own)), columns=COLUMNS)
+    rows = rows_of(filter(is_forecast, load_records(outputs, profile)), list(own), repeats)
+    runs = pd.DataFrame(rows, columns=[*COLUMNS, "repeat"]).astype({"error": float, "repeat": bool})
     runs = runs.sort_values(["experiment", "benchmark", "seed", "name"], ignore_index=True)
-    runs["error"] = (runs.predicted - runs.actual).abs().astype(float)
-    runs["repeat"] = runs.duplicated("setting")
-    errors = runs[~runs.repeat].groupby("benchmark").error.mean()
-    return runs.drop(columns="setting"), errors.to_dict()
+    return runs, runs[~runs.repeat].groupby("benchmark").error.mean().to_dict()

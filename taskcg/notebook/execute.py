@@ -1,27 +1,34 @@
-"""Running notebooks through papermill."""
+"""Running notebooks, with their parameters put in by papermill."""
 
-import json
-import logging
+import asyncio
 import os
 import re
-import sys
 import tempfile
 import uuid
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path
-from subprocess import PIPE, STDOUT, Popen
-from typing import Any, get_origin
+from signal import SIGINT, default_int_handler, signal
+from typing import Any
 
-import papermill
+import nbformat
+import psutil
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from papermill.iorw import load_notebook_node
+from papermill.parameterize import parameterize_notebook
 
 from taskcg.base.folders import KIT, outputs_folder, project_folder
-from taskcg.notebook.parameters import Parameters, text
+from taskcg.notebook.parameters import text
 from twinaudit.errors import InputError, unknown
+from twinaudit.files.writing import atomic_write
 from twinaudit.terminal import say
 
-AT_ONCE = 4  # notebooks, each of which takes about half a gigabyte
+MEMORY = 2**30  # bytes that the largest notebook takes
+SINGLE = ("profile", "outputs", "device", "scheduler")  # the parameters that are no lists
+# By default, the libraries' million objects are searched for garbage again and again.
+START = "--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)"
 
 
 def find_notebooks(names: list[str]) -> list[Path]:
@@ -43,94 +50,91 @@ def find_notebooks(names: list[str]) -> list[Path]:
 def parameter_names(notebook: Path) -> list[str]:
     """The names that its cell of parameters assigns at the start of a line."""
     try:
-        cells = json.loads(notebook.read_bytes())["cells"]
-    except (ValueError, KeyError, TypeError):
+        cells = nbformat.read(notebook, 4).cells
+    except (ValueError, AttributeError, nbformat.ValidationError):
         raise InputError(f"{notebook} is not a notebook") from None
-    tagged = (cell for cell in cells if "parameters" in cell["metadata"].get("tags", []))
-    source = "\n".join("".join(cell["source"]) for cell in tagged)
+    source = "\n".join(c.source for c in cells if "parameters" in c.metadata.get("tags", []))
     return re.findall(r"^(\w+) *(?::[^=\n]+)?=(?!=)", source, re.MULTILINE)
-
-
-class PrintedLines(logging.Handler):
-    """Passes on what the cells print, such as a sweep's progress, without papermill's chatter."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if record.funcName == "log_output_message" and record.getMessage().endswith("\n"):
-            say(record.getMessage())
 
 
 class OwnKernel(AsyncKernelManager):
     """Starts this Python, whichever kernels are registered, and where it can, opens no port."""
 
     def __init__(self, **options: Any) -> None:
-        if os.name == "posix":
-            sockets = Path(tempfile.gettempdir()) / f"taskcg-{uuid.uuid4().hex[:12]}"
+        sockets = Path(tempfile.gettempdir()) / f"taskcg-{uuid.uuid4().hex[:12]}"
+        if os.name == "posix" and len(bytes(sockets)) < 100:  # a socket's path has a limit
             options |= {"transport": "ipc", "ip": str(sockets)}
+        os.environ.pop("MPLBACKEND", None)  # the kernel then takes the one that shows figures
         super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
 
 
-def joined(pairs: list[tuple[str, str]]) -> dict[str, str]:
-    """The parameters by name. A list that is given in several parts has all of them.
+class Job(NotebookClient):
+    """One notebook's run. What its cells print waits in `lines` until it is this one's turn."""
 
-    >>> joined([("seeds", "1"), ("ks", "2"), ("seeds", "[3, 4]")])
-    {'seeds': '1,3, 4', 'ks': '2'}
-    """
-    given: dict[str, str] = {}
-    for name, value in pairs:
-        if given.get(name, value) != value:
-            field = Parameters.model_fields.get(name)
-            if field and get_origin(field.annotation) not in (list, dict):
-                raise InputError(f"{name} is given twice, as {given[name]} and {value}; give one")
-            value = ",".join(part.strip("[]() ") for part in (given[name], value))
-        given[name] = value
-    return given
+    def __init__(self, path: Path, values: dict[str, str]) -> None:
+        notebook = load_notebook_node(str(path))
+        if values:
+            notebook = parameterize_notebook(notebook, values, language="python")
+        for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
+            cell.update(outputs=[], execution_count=None)  # none may pass for this run's
+        super().__init__(notebook, kernel_name="python3", kernel_manager_class=OwnKernel)
+        self.extra_arguments, self.log.disabled = [START], True
+        # nbclient would answer Ctrl-C by ending only this kernel.
+        self.on_notebook_start = lambda **_: signal(SIGINT, default_int_handler)
+        self.path, self.folder, self.lines = path, "executed", asyncio.Queue[str]()
+
+    def output(self, outs: Any, msg: dict[str, Any], *more: Any, **named: Any) -> Any:
+        if (printed := msg["content"].get("text", "")).endswith("\n"):
+            self.lines.put_nowait(printed)
+        if found := re.search(r"^Its files go to .*(custom[/\\].+)", printed, re.MULTILINE):
+            self.folder = found[1]
+        return super().output(outs, msg, *more, **named)
+
+    async def outcome(self, room: asyncio.Semaphore, outputs: Path) -> str | None:
+        """Run it when there is room, keep its copy however it ends, and say what went wrong."""
+        async with room:
+            try:
+                await self.async_execute()
+            except CellExecutionError as error:
+                return f"{error.ename}: {error.evalue}".removeprefix("InputError: ")
+            except RuntimeError:
+                return f"the kernel of {self.path.stem} died, perhaps for lack of memory"
+            finally:
+                copy = outputs / self.folder / self.path.name
+                with suppress(OSError):  # the notebook has said so, if the folder takes no files
+                    atomic_write(copy, nbformat.writes(self.nb).encode())
+                    self.lines.put_nowait(f"Its executed copy: {copy}")
+                self.lines.put_nowait("")
+        return None
 
 
-def side_by_side(notebooks: list[Path]) -> None:
-    """Run a few at a time, each by a command of its own, and pass on their lines in order."""
-    command = [sys.executable, "-c", "from taskcg.cli import main; raise SystemExit(main())", "run"]
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "PYTHONIOENCODING": "utf-8"}
-    started = (
-        Popen([*command, path], stdout=PIPE, stderr=STDOUT, env=environment, encoding="utf-8")
-        for path in notebooks
-    )
-    running = list(islice(started, AT_ONCE))
-    try:
-        for path in notebooks:
-            with running.pop(0) as process:
-                for line in process.stdout or ():
-                    say(line)
-            if process.returncode:
-                raise InputError(f"{path.stem} failed, as said above")
-            running += islice(started, 1)
-    finally:
-        for process in running:
-            process.terminate()
+async def run_jobs(jobs: list[Job], at_once: int, outputs: Path) -> None:
+    """Pass on their lines in order. The first that fails ends the others."""
+    room = asyncio.Semaphore(at_once)
+    for job, task in [(job, asyncio.create_task(job.outcome(room, outputs))) for job in jobs]:
+        say(f"== {job.path.stem}")
+        while line := await job.lines.get():
+            say(line)
+        if error := await task:
+            raise InputError(error)
 
 
 def run(names: list[str], pairs: list[tuple[str, str]]) -> None:
-    """Run notebooks, giving each the parameters that it has."""
-    given = joined(pairs)
+    """Run notebooks, giving each the parameters that it has. A list may come in several parts."""
     notebooks = {path: parameter_names(path) for path in find_notebooks(names)}
     known = dict.fromkeys(name for names in notebooks.values() for name in names)
-    for name in given.keys() - known.keys():
-        raise unknown("parameter", name, known)
-    if len(notebooks) > 1 and not given:  # with parameters they may train, which takes every core
-        return side_by_side(list(notebooks))
-    executed = outputs_folder(text(given.get("outputs"))) / "executed"
-    logger = logging.getLogger("papermill")
-    logger.handlers, logger.propagate = [PrintedLines()], False
-    logger.setLevel(logging.INFO)
-    options = {"kernel_name": "python3", "kernel_manager_class": OwnKernel, "log_output": True}
-    # Saving the copy after every cell takes longer than most cells do.
-    options |= {"progress_bar": False, "request_save_on_cell_execute": False}
-    executed.mkdir(parents=True, exist_ok=True)
-    for path, accepted in notebooks.items():
-        say(f"== {path.stem} (its executed copy: {executed / path.name})")
-        values = {name: value for name, value in given.items() if name in accepted}
-        try:
-            papermill.execute_notebook(path, executed / path.name, values, **options)
-        except papermill.PapermillExecutionError as error:
-            raise InputError(
-                f"{error.ename}: {error.evalue}".removeprefix("InputError: ")
-            ) from error
+    given: dict[str, str] = {}
+    for name, value in pairs:
+        if name not in known:
+            raise unknown("parameter", name, known)
+        if given.get(name, value) != value:
+            if name in SINGLE:
+                raise InputError(f"{name} is given twice, as {given[name]} and {value}; give one")
+            value = ",".join(part.strip("[]() ") for part in (given[name], value))
+        given[name] = value
+    jobs = [Job(path, {n: given[n] for n in given if n in own}) for path, own in notebooks.items()]
+    fitting = min(max(2, os.cpu_count() or 1), psutil.virtual_memory().available // MEMORY)
+    at_once = 1 if given else max(1, fitting)  # with parameters they may train, on every core
+    if min(at_once, len(jobs)) > 1:
+        os.environ["OMP_NUM_THREADS"] = "1"  # threads would only wait for each other
+    asyncio.run(run_jobs(jobs, at_once, outputs_folder(text(given.get("outputs")))))

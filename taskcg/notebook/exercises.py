@@ -3,44 +3,49 @@
 import base64
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from typing import Any
 
+from taskcg.modules import Task
 from taskcg.settings import plain_data
+from taskcg.splits.csv_files import words_of
 from twinaudit.errors import InputError
 
 Rule = Callable[[Any], object]
 
 
-def forms(answer: Any) -> Iterator[Any]:
-    """The answer, and then what it may stand for: a list or a line of names for a task, and so on.
+def read_task(task: Any) -> Task:
+    """A task from a list of names, or from a line of them with spaces, commas or arrows between.
 
-    >>> [*forms("Sort > id")][-1], [*forms([["f1"], "f2 f3"])][-1], [*forms("25%")][-1]
-    (('sort', 'id'), (('f1',), ('f2', 'f3')), 0.25)
+    >>> read_task("Sort > id, mode")
+    ('sort', 'id', 'mode')
     """
-    yield answer
+    return tuple(words_of(task.lower()) if isinstance(task, str) else plain_data(task))
+
+
+def forms(answer: Any) -> Iterator[Any]:
+    """The answer, and then what it may stand for: a number, a task, or several tasks.
+
+    >>> [*forms("f1 f2, f2 f1")][-1], [*forms([["f1"], "f2, f3"])][-1], [*forms("25%")][-1]
+    ((('f1', 'f2'), ('f2', 'f1')), (('f1',), ('f2', 'f3')), 0.25)
+    """
     yield (answer := plain_data(answer))
-    if isinstance(answer, str):
-        yield (text := answer.strip().lower())
+    if isinstance(answer, str | float):
+        yield (text := str(answer).strip().lower())
         with suppress(ValueError, ZeroDivisionError):
             number = Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
             yield int(number) if number.denominator == 1 else float(number)
             return
-        yield tuple(re.findall(r"\w+", text))
+        yield read_task(text)
+        answer = re.split(r"[;\n]" if re.search(r"[;\n]", text) else ",", text)
     elif isinstance(answer, list | tuple | set):
-        items = [*map(plain_data, answer)]
-        if len(items) == 1:
-            yield items[0]
-        yield tuple(items)
-        yield tuple(
-            tuple(item.split() if isinstance(item, str) else item)
-            for item in items
-            if isinstance(item, Iterable)
-        )
-    elif isinstance(answer, float) and answer.is_integer():
-        yield int(answer)
+        yield from [*answer] if len(answer) == 1 else []
+        yield read_task(answer)
+    with suppress(TypeError):  # it is no list of tasks
+        if len(tasks := tuple(map(read_task, answer))) > 1 and max(map(len, tasks)) > 1:
+            yield tasks
 
 
 def sealed(key: str) -> Rule:

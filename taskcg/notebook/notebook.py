@@ -2,91 +2,124 @@
 
 import io
 import json
-import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from copy import copy
+from inspect import ismodule
 from itertools import count, product, takewhile
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
+from IPython.display import display
+from matplotlib import pyplot as plt
 from matplotlib.figure import Figure
 
 from taskcg.base import machine
-from taskcg.base.folders import digest, outputs_folder
+from taskcg.base.folders import digest, outputs_folder, read_only_outputs
+from taskcg.model import SCHEMES
+from taskcg.notebook import cells
 from taskcg.notebook.exercises import mark
-from taskcg.notebook.parameters import Parameters
-from taskcg.runs.recipes import DEPARTURES
+from taskcg.notebook.parameters import convert, literal, one_of, settings, sources
+from taskcg.prompts import STYLES
+from taskcg.runs.recipes import DEPARTURES, PROFILES
 from taskcg.runs.run import Run
 from taskcg.runs.store import Store
+from taskcg.samplers import MOST_SLOTS, MOST_TASKS
 from taskcg.sweeps.sweep import sweep
+from taskcg.usercode.benchmarks import OwnBenchmark, benchmark, named_apart
+from taskcg.usercode.fingerprints import code_fingerprint
+from taskcg.usercode.models import own_model
 from twinaudit.errors import InputError, unknown
 from twinaudit.files.writing import atomic_write
 
 # These say where a notebook runs and what it writes, and leave its results as they are.
-PLACES = ("formats", "outputs", "device", "scheduler")
-PLAIN = (type(None), str, int, float, list, tuple, set, range, dict)
-AGAIN = "Run the cell with taskcg.Notebook(...) again, and then all cells below it."
+PLACES = {"formats": ["png", "svg", "pdf"], "outputs": str, "device": str, "scheduler": str}
+SIZES = range(1, MOST_SLOTS + 1)
+AGAIN = "Run the notebook again from the cell of the parameters down."
+
+
+def benchmarks(value: Any) -> list[Any]:
+    """A built-in benchmark as its name, and a user's as their modules."""
+    benches = named_apart([*map(benchmark, sources(value))])
+    return list(dict.fromkeys(b if isinstance(b, OwnBenchmark) else b.name for b in benches))
+
+
+def slots(value: Any) -> list[int | None]:
+    """None is one of its values: as many slots as there are modules."""
+    return [n if n is None else one_of("slots", n, SIZES) for n in convert("slots", value, list)]
+
+
+# The parameters that several notebooks share, which docs/usage.md explains.
+SHARED: dict[str, Any] = {
+    **PLACES,
+    "profile": lambda value: one_of("profile", literal(value), PROFILES),
+    "seeds": range(2**32),
+    "changes": settings,
+    "benchmarks": benchmarks,
+    "models": lambda value: list(dict.fromkeys(map(own_model, sources(value)))),
+    "styles": STYLES,
+    # "none" is the name of a scheme.
+    "positions": lambda v: convert("positions", [v] if str(v) == "none" else v, SCHEMES),
+    "slots": slots,
+    "ks": SIZES,
+    "ns": range(1, MOST_TASKS),
+    "thresholds": float,
+}
 
 
 def spelt(value: Any) -> str:
-    """As JSON, in which a user's modules stand by their names and their digest."""
-    return json.dumps(value, default=lambda odd: [repr(odd), getattr(odd, "code", None)])
-
-
-def is_imported(name: str, value: object) -> bool:
-    """Whether a library has this very constant. Small numbers are one object everywhere."""
-    libraries = (module for title, module in sys.modules.copy().items() if title != "__main__")
-    held = (getattr(module, "__dict__", {}).get(name) for module in libraries)
-    return not isinstance(value, int | None) and any(theirs is value for theirs in held)
-
-
-def check_spelling(namespace: dict[str, Any], names: list[str]) -> None:
-    """Before a notebook's first cell of work, any plain value is meant as a parameter."""
-    for name, value in list(namespace.items()):
-        ours = name in (*names, "In", "Out") or name.startswith(("_", "PAPERMILL_"))
-        if isinstance(value, PLAIN) and not ours and not is_imported(name, value):
-            del namespace[name]  # or it would be refused again once its cell is mended
-            raise unknown("parameter", name, names)
+    """As JSON, in which a user's modules or model stand by their name and their digest."""
+    return json.dumps(value, default=lambda v: [v.name, v.code] if hasattr(v, "code") else repr(v))
 
 
 class Notebook:
     """Checks the parameters in `namespace`, and replaces each by its clean value.
 
-    Make it in the cell after the parameters, from `globals()`. `own` names those that the notebook
-    has besides `profile`, `seeds` and the places. One that `Parameters` lacks is taken as it is.
+    Make it in the cell after the parameters, from `globals()`. `own` names those that it has
+    besides `profile`, `seeds` and the places, and `needed` those that cannot be None. A keyword
+    declares one of this notebook alone. That is a list, of whole numbers in a `range`, of shares
+    (`float`), of some words, or of anything (`list`); or a text (`str`); or what a function makes
+    of it. Any other is taken as it is.
     """
 
-    def __init__(self, name: str, namespace: dict[str, Any], own: str = "") -> None:
-        self.namespace, self.names = namespace, ["profile", "seeds", *own.split(), *PLACES]
-        earlier = namespace.get("_notebook")
-        if earlier is None:
-            check_spelling(namespace, self.names)
-        if missing := set(own.split()) - namespace.keys():
-            raise InputError(f"the parameter {min(missing)} is missing; has its cell run?")
-        self.values = self.read()
-        check_device = (
-            machine.check_device_name if self.values["scheduler"] else machine.pick_device
-        )
-        check_device(self.values["device"])
-        self.outputs = outputs_folder(self.values["outputs"])
-        deciding = {name: value for name, value in self.values.items() if name not in PLACES}
-        self.folder = self.outputs / "custom" / f"{name}-{digest(spelt(deciding))[:8]}"
-        self.written, self.swept = list[Path](), set[str]()
-        # The runs that this kernel got for earlier parameters.
-        self.outdated: set[str] = earlier.outdated | earlier.swept if earlier else set()
-        if earlier and earlier.folder == self.folder:
-            self.swept = earlier.swept
-        namespace.update({name: copy(value) for name, value in self.values.items()}, _notebook=self)
+    def __init__(
+        self, name: str, namespace: dict[str, Any], own: str = "", needed: str = "", **kinds: Any
+    ) -> None:
+        self.namespace, self.kinds = namespace, SHARED | kinds
+        self.names = list(dict.fromkeys(["profile", "seeds", *own.split(), *kinds, *PLACES]))
+        self.values = values = self.read()
+        for missing in sorted({*own.split(), *kinds} - namespace.keys()):
+            raise InputError(f"the parameter {missing} is missing. {AGAIN}")
+        for empty in ("benchmarks", "styles", "positions", *needed.split()):
+            if values.get(empty, True) in (None, []):
+                raise InputError(f"{empty} cannot be None: the notebook needs a value for it")
+        check_device = machine.check_device_name if values["scheduler"] else machine.pick_device
+        check_device(values["device"])
+        self.outputs, self.written = outputs_folder(values["outputs"]), list[Path]()
+        deciding = spelt({name: value for name, value in values.items() if name not in PLACES})
+        self.folder = self.outputs / "custom" / f"{name}-{digest(deciding)[:8]}"
+        self.write(self.folder / "parameters.json", deciding + "\n")
+        self.earlier = self.set_aside(namespace["_notebook"]) if "_notebook" in namespace else {}
+        namespace.update({name: copy(value) for name, value in values.items()}, _notebook=self)
+        print("Its files go to", self.shown(self.folder))
 
     def read(self) -> dict[str, Any]:
-        given = {name: self.namespace[name] for name in self.names if name in self.namespace}
-        known = {name: value for name, value in given.items() if name in Parameters.model_fields}
-        clean = given | dict(Parameters(**known))
-        return {name: clean[name] for name in self.names}
+        for name in sorted(cells.meant_as_parameters(self.namespace, self.names) - {*self.names}):
+            if not name.startswith(("_", "PAPERMILL_")):
+                raise InputError(f"{unknown('parameter', name, self.names)} {AGAIN}")
+        given = {"profile": "fast"} | self.namespace
+        return {name: convert(name, given.get(name), self.kinds.get(name)) for name in self.names}
+
+    def set_aside(self, last: "Notebook") -> dict[str, Any]:
+        """Take out what cells made of other parameters, so that a skipped one cannot pass it on."""
+        if spelt(last.values) == spelt(self.values):
+            return last.earlier
+        roots = {*last.names, *(name for name, value in self.namespace.items() if value is last)}
+        stale = cells.made_from(roots, self.namespace.get("In", [])) - {*self.names}
+        stale = {name for name in stale if not ismodule(self.namespace.get(name, cells))}
+        print("The parameters have changed. What was made of the old ones is in notebook.earlier.")
+        return {name: self.namespace.pop(name) for name in sorted(stale)}
 
     def check_unchanged(self) -> None:
         """Refuse to mix what earlier cells made of the parameters with values edited since."""
@@ -103,10 +136,8 @@ class Notebook:
         self.check_unchanged()
         store, runs = Store(self.values["outputs"]), list[Run]()
         axes = [value if isinstance(value, list) else [value] for value in settings.values()]
-        for combination in product(*axes):
-            one = {"profile": self.values["profile"]} | dict(
-                zip(settings, combination, strict=True)
-            )
+        for chosen in product(*axes):
+            one = {"profile": self.values["profile"]} | dict(zip(settings, chosen, strict=True))
             one["changes"] = self.values.get("changes", {}) | one.get("changes", {})
             seeds = [one.pop("seed")] if "seed" in one else self.values["seeds"]
             seeded = (Run(**one, seed=seed) for seed in seeds or count())
@@ -119,7 +150,6 @@ class Notebook:
         results = sweep(runs, *(self.values[name] for name in ("outputs", "device", "scheduler")))
         if len(results):
             self.describe(results)
-        self.swept |= set(results.run)
         return results
 
     @property
@@ -141,36 +171,53 @@ class Notebook:
         )
         print(self.departures, textwrap.fill(facts, 80), sep="\n")
 
-    @contextmanager
-    def training(self) -> Iterator[tuple[torch.device, str]]:
-        """For training of your own: PyTorch's usual settings, and the device with its name."""
-        device = machine.pick_device(self.values["device"])
-        with machine.torch_defaults():
-            yield device, machine.describe(device)
+    def find(self, file: str) -> Path:
+        """The place of a file in the outputs, or in a read-only project's if only that has it."""
+        ours, theirs = self.outputs / file, read_only_outputs(self.values["outputs"])
+        return theirs / file if theirs and (theirs / file).exists() and not ours.exists() else ours
+
+    def cache(self, file: str, run: Run, *decided_by: Any) -> Path:
+        """Where a slow result about a run is kept, by a pattern such as "probes/*.json".
+
+        `decided_by` are the functions and values that make it. An edit to them, or to what they
+        use, gives another file, and a comment does not. If it does not exist yet, `write` it.
+        """
+        key = digest([run.key, code_fingerprint(decided_by)])
+        return self.find(file.replace("*", f"{run.name}-{key}"))
+
+    def write(self, path: Path, content: str | bytes) -> None:
+        try:
+            atomic_write(path, content.encode() if isinstance(content, str) else content)
+        except OSError as error:
+            advice = "Give outputs a folder of your own, as in -p outputs ~/taskcg"
+            raise InputError(f"cannot write {path}: {error.strerror}. {advice}") from None
 
     def save(self, item: Figure | pd.DataFrame, name: str) -> None:
         """Write a table as `name`.csv, or a figure as `name`.png and in each of `formats`."""
         self.check_unchanged()
-        if isinstance(item, pd.DataFrame):
-            text = item.round(4).to_csv(index=any(item.index.names), lineterminator="\n")
-            self.write(f"{name}.csv", text.encode())
-            return
-        if getattr(item, "runs", set()) & (self.outdated - self.swept):
-            raise InputError(f"this figure shows the runs of earlier parameters. {AGAIN}")
-        for form in dict.fromkeys(["png", *self.values["formats"]]):
-            item.savefig(picture := io.BytesIO(), format=form, dpi=130)
-            self.write(f"{name}.{form}", picture.getvalue())
-
-    def write(self, file: str, content: bytes) -> None:
-        atomic_write(self.folder / file, content)
-        self.written = list(dict.fromkeys([*self.written, self.folder / file]))
+        is_table = isinstance(item, pd.DataFrame)
+        for form in ["csv"] if is_table else dict.fromkeys(["png", *self.values["formats"]]):
+            path, content = self.folder / f"{name}.{form}", io.BytesIO()
+            if isinstance(item, pd.DataFrame):
+                labelled = any(item.index.names) or list(item.index) != list(range(len(item)))
+                item.to_csv(content, index=labelled, lineterminator="\n")
+            else:
+                item.savefig(content, format=form, dpi=130)
+            self.write(path, content.getvalue())
+            self.written = list(dict.fromkeys([*self.written, path]))
+            if form == "png" and "get_ipython" in self.namespace:
+                # Showing the file's picture spares the kernel from drawing the figure again.
+                display({"image/png": content.getvalue(), "text/plain": repr(item)}, raw=True)
+                plt.close(item)
 
     def check(self, answer: Any, is_right: Callable[[Any], object] | str) -> None:
         """Mark an exercise, by a rule or by a sealed key. No answer ever stops the notebook."""
         print(mark(answer, is_right))
 
+    def shown(self, path: Path) -> object:
+        return path if self.values["outputs"] else path.relative_to(self.outputs.parent).as_posix()
+
     def files(self) -> None:
         """Print what `save` has written, and where."""
         for path in self.written:
-            short = path.relative_to(self.outputs.parent).as_posix()
-            print("Wrote", path if self.values["outputs"] else short)
+            print("Wrote", self.shown(path))

@@ -22,6 +22,20 @@ def margin(scores: Any) -> Any:
     return t_factor(scores.count()) * scores.sem()
 
 
+def gain(
+    results: pd.DataFrame, column: str, before: Any, after: Any, by: list[str], score: str = "full"
+) -> pd.DataFrame:
+    """How much better the fitted runs with `after` in a column score than those with `before`.
+
+    It is taken seed by seed, over the seeds that have both, and has a row for each value of `by`.
+    """
+    pairs = results[~results.underfit].pivot_table(score, [*by, "seed"], column)
+    pairs = pairs.reindex(columns=[before, after]).dropna()
+    gains = (pairs[after] - pairs[before]).groupby(by)
+    table = pairs.groupby(by).mean()
+    return table.assign(gain=gains.mean(), seeds=gains.size(), margin=margin(gains))
+
+
 def share_interval(hits: int, count: int) -> tuple[float, float]:
     """The exact (Clopper–Pearson) 95% interval for a share, such as that of seeds that succeed."""
     low = special.betaincinv(hits, count - hits + 1, 0.025) if hits else 0
@@ -30,7 +44,7 @@ def share_interval(hits: int, count: int) -> tuple[float, float]:
 
 
 def successes(scores: pd.Series) -> str:
-    """How many seeds succeed, which is to reach 0.9, and the interval for that share.
+    """How many seeds succeed, which is to reach 0.9 or be True, and the interval for that share.
 
     >>> successes(pd.Series([1.0, 0.95, 0.0]))
     '2 of 3 (9% to 99%)'
