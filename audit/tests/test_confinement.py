@@ -1,6 +1,8 @@
 """A Python program is called on other rows' arguments, and must do no harm with them."""
 
+import ctypes
 import socket
+import sys
 
 import pytest
 
@@ -32,6 +34,8 @@ def test_no_file_outside_the_programs_folder_changes(tmp_path):
         "os.symlink(x, 'link'); open('link', 'w')",
         "os.link(x, 'hard'); open('hard', 'w')",
         "os.chmod(x, 0o400)",
+        "os.fchmod(os.open(x, os.O_RDONLY), 0o400)",
+        "os.symlink('a', x + '.link')",
         "os.utime(x, (0, 0))",
         "os.truncate(x, 0)",
         "os.makedirs(x + '.d/more')",
@@ -47,7 +51,7 @@ def test_no_file_outside_the_programs_folder_changes(tmp_path):
     before = state_of(tmp_path)
     report = audit_programs([row("", "a", "b")], [row(d, str(mine)) for d in deeds], "python")
     assert state_of(tmp_path) == before
-    assert [case["error"][:17] for case in report.failing] == ["Forbidden: it may"] * len(deeds)
+    assert [case["error"][:15] for case in report.failing] == ["Stopped: it may"] * len(deeds)
 
 
 def test_another_rows_path_is_not_written_to(tmp_path):
@@ -65,4 +69,30 @@ def test_no_connection_is_made():
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
-    assert "no process or connection" in report.failing[0]["error"]
+    assert "socket.connect" in report.failing[0]["error"]
+
+
+@pytest.mark.skipif(
+    sys.platform != "linux" or ctypes.CDLL(None).syscall(444, None, 0, 1) < 1,
+    reason="the kernel has no Landlock",
+)
+def test_a_compiled_library_changes_nothing_either(tmp_path):
+    (mine := tmp_path / "thesis.tex").write_text("my thesis")
+    deeds = [
+        "import pyarrow; pyarrow.OSFile(x, 'w').close()",
+        "sqlite3.connect(':memory:').execute('vacuum into ?', [x + '.db'])",
+        "os.mkfifo(x + '.pipe')",
+        "os.remove('thesis.tex', dir_fd=os.open(os.path.dirname(x), os.O_RDONLY))",
+    ]
+    before = state_of(tmp_path)
+    report = audit_programs([row("", "a", "b")], [row(d, str(mine)) for d in deeds], "python")
+    assert state_of(tmp_path) == before and len(report.failing) == len(deeds)
+
+
+def test_a_program_may_do_as_it_likes_in_its_own_folder():
+    tidy = (
+        "os.makedirs('a/b'); open('a/b/c', 'w').close(); os.rename('a/b/c', 'a/d'); "
+        "shutil.rmtree('a'); tempfile.TemporaryFile().close(); print(x, file=open(os.devnull, 'w'))"
+    )
+    report = audit_programs([row("", 1, 2)], [row(tidy, 3, 4)], "python")
+    assert report.counts["twin"] == 1 and not report.failing

@@ -38,7 +38,7 @@ def test_an_index_with_a_name_is_a_column(tmp_path):
     assert accuracy(test, BACKWARDS.assign(id=[6, 5]).set_index("id")) == 1
     (train := tmp_path / "train.txt").write_text("x+x")
     audit_programs(train, test, SUMS).fix(tmp_path / "mended")
-    assert pd.read_parquet(tmp_path / "mended" / "test.parquet").id.tolist() == [6]
+    assert pd.read_parquet(tmp_path / "mended" / "test.parquet").index.tolist() == [6]
 
 
 def test_a_language_that_reads_its_own_column_gets_the_predicted_program():

@@ -200,3 +200,25 @@ def test_a_list_of_files_is_several_models(tmp_path):
         Path(file).write_text("\n".join(written.values()))
     found = audit_programs(TRAIN, LINES, "scan", predictions=files).predictions
     assert [scores["accuracy"]["all"] for scores in found] == [1, 0.75]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [{"task_id": 7, "target": 5, "prediction": 5}, {"task_id": 1000, "prediction": 8}],
+        [{"doc_id": 0, "target": 5, "acc": 1}],
+        [{"doc_id": 0, "doc": {"target": 5}, "filtered_resps": ["5"]}],
+        [{"prompt": "twice", "target": 5, "prediction": 5}],
+        [{"source": "2*x", "target": 5, "prediction": 5}],
+    ],
+)
+def test_predictions_with_other_targets_are_refused_however_they_are_matched(rows):
+    with pytest.raises(ValueError, match=r"line 1: it is matched by .*, but its target is not"):
+        audit_programs(["x+x"], ROWS, SUMS, predictions=rows)
+
+
+def test_the_targets_of_predictions_are_held_against_those_that_the_language_gives():
+    rows = [{"target": actions, "prediction": actions} for actions in TEST.values()]
+    assert scores(rows)[0]["accuracy"]["all"] == 1
+    with pytest.raises(ValueError, match="by line, but its target is not"):
+        scores(rows[::-1])

@@ -5,6 +5,8 @@ import json
 import random
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from twinaudit import audit_programs, cli
@@ -174,3 +176,38 @@ def test_a_file_that_could_be_misread_is_refused_with_its_line(tmp_path, name, c
     (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
     with pytest.raises((ValueError, OSError), match=message):
         audit_programs(TRAIN, tmp_path / name, "pcfg")
+
+
+@pytest.mark.parametrize("programs", [["A", "b"], ["A"]])
+def test_a_mended_parquet_file_keeps_its_types_and_metadata(tmp_path, programs):
+    files = tmp_path / "train.parquet", tmp_path / "test.parquet"
+    for path, side in zip(files, (["a"], programs), strict=True):
+        table = pa.Table.from_pylist([{"program": p, "tests": [p], "doc": {"n": 1}} for p in side])
+        pq.write_table(table.replace_schema_metadata({"huggingface": "{}"}), path)
+    mended = audit_programs(*files, AS_WRITTEN).fix(tmp_path / "out")[1]
+    assert list(pd.read_parquet(mended).program) == programs[1:]
+    assert pq.read_schema(mended).equals(pq.read_schema(files[1]), check_metadata=True)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("test.txt", "test.txt.gz"),
+        ("test.txt", "test.old.txt"),
+        ("test.txt", "test-0.txt"),
+        ("test-0-of-1.txt", "test-0-of-2.txt"),
+    ],
+)
+def test_a_folder_that_may_hold_a_side_twice_is_refused(tmp_path, names):
+    for name in ("train.txt", *names):
+        (tmp_path / name).write_text("a")
+    with pytest.raises(ValueError, match="one copy") as refusal:
+        audit_programs(tmp_path, benchmark=AS_WRITTEN)
+    assert all(name in str(refusal.value) for name in names)
+
+
+def test_within_one_table_a_moved_row_changes_its_side(tmp_path):
+    text = "note,split,program\nx,train,a\na test,Test,A\nx,test,B\n"
+    (tmp_path / "all.csv").write_text(text)
+    (mended,) = audit_programs(tmp_path / "all.csv", None, AS_WRITTEN).fix(tmp_path / "out", True)
+    assert mended.read_text() == text.replace("Test", "train")

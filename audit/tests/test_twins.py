@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from matplotlib import pyplot as plt
 
 from twinaudit import audit_programs, cli
-from twinaudit.programs import workers
+from twinaudit.programs import twins, workers
 from twinaudit.programs.language import Language
 from twinaudit.programs.values import Spelling
 
@@ -76,11 +76,13 @@ def test_rows_with_their_own_inputs_match_comparing_every_pair():
     answers = [[eval(a["program"], {"x": b["input"]}) for b in rows] for a in rows]
     language = {"INTERPRETER": python()["INTERPRETER"], "ROW": lambda row: {}}
     found = audit_programs(rows[:18], rows[18:], language).lines.kind
-    expected = [
-        "new" if a not in answers[:18] else "twin" if len(set(a)) > 1 else "undecided"
-        for a in answers[18:]
-    ]
-    assert list(found) == expected and {"twin", "new"} <= set(expected)
+    alike = [found[n] for n, a in enumerate(answers[18:]) if a in answers[:18]]
+    apart = [found[n] for n, a in enumerate(answers[18:]) if a not in answers[:18]]
+    assert set(apart) == {"new"} and "twin" in alike
+    for row in (
+        audit_programs(rows[:18], rows[18:], language).lines.query("twin != ''").itertuples()
+    ):
+        assert all(eval(f"{row.program} == {row.twin}", {"x": b["input"]}) for b in rows)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +99,9 @@ def test_rows_with_their_own_inputs_match_comparing_every_pair():
         (range(99), "x * 0.3", "x * 0.1 + x * 0.2", "twin"),
         (range(99), "x * 10**12", "x * 0.1 * 10**13", "twin"),
         (range(99), "x * 0.3", "x * 0.3000001", "new"),
+        (range(99), "10**12 + x", "1e12 + x", "twin"),
+        (range(99), "1e12 + x + 1", "1e12 + x", "new"),
+        (range(99), "10**30 + x + 1", "10**30 + x", "new"),
         ([1, 2, 3000, 4000], "x**x", "x**x + (x > 2000)", "new"),
         ([1, 2, 3000, 4000], "x**x", "x**x if x < 2000 else 1 / 0", "new"),
         (range(9), "x + 1", " x + 1\t", "literal"),
@@ -105,6 +110,20 @@ def test_rows_with_their_own_inputs_match_comparing_every_pair():
 )
 def test_a_twin_needs_evidence(inputs, train, test, kind):
     assert list(audit_programs([train], [test], python(inputs)).lines.kind) == [kind]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_floats_a_few_bits_apart_are_equal_wherever_they_lie(seed):
+    """Decimals that end in 5 lie on the edges of rounding to any number of digits."""
+    rng = random.Random(seed)
+    edges = [
+        f"{rng.randrange(10 ** rng.randrange(15))}5e{rng.randint(-20, 9)}" for _ in range(2000)
+    ]
+    below, above, off = (
+        f"{{'a': [x * (1 + {d})], 'b': {{-x * (1 + {d}), 7}}}}" for d in (-4e-16, 4e-16, 1e-8)
+    )
+    report = audit_programs([below], [above, off], python(list(map(float, edges))))
+    assert list(report.lines.kind) == ["twin", "new"]
 
 
 def test_a_row_holds_its_evidence():
@@ -273,7 +292,7 @@ def test_the_calls_grow_in_step_with_the_lines(monkeypatch, own_inputs):
     monkeypatch.setattr(Language, "forks", False)  # so that they can be counted here
 
     def calls(count):
-        made, rows = [], [{"program": f"{n // 2} {n}", "input": n} for n in range(count)]
+        made, rows = [], [{"program": f"{n // 2} {n}", "input": 999 + n} for n in range(count)]
         language = {"INTERPRETER": lambda p, x: made.append(p) or x + int(p.split()[0])}
         language |= {"ROW": lambda row: {}, "BORROWED": 8} if own_inputs else {"INPUTS": [0, 1]}
         rows = rows if own_inputs else [row["program"] for row in rows]
@@ -316,3 +335,21 @@ def test_the_figure_draws_the_counts_and_keeps_programs_as_text():
 def test_targets_that_cannot_be_checked_are_not_passed_over_in_silence():
     rows = [{"program": "x", "target": 3}]
     assert "targets were not checked" in str(audit_programs(rows, rows, python()))
+
+
+def test_the_calls_grow_in_step_if_each_program_answers_only_its_own_inputs(monkeypatch):
+    monkeypatch.setattr(Language, "forks", False)
+    monkeypatch.setattr(twins, "MOST_CANDIDATES", 10)
+
+    def calls(count):
+        made = []
+        language = {"ROW": lambda row: {}, "BORROWED": 8}
+        language["INTERPRETER"] = lambda p, x: made.append(p) or x[p.split()[0]]
+        train, test = (
+            [{"program": f"key{n} {side}", "input": {f"key{n}": 50}} for n in range(count)]
+            for side in "ab"
+        )
+        assert audit_programs(train, test, language).counts["twin"] == count
+        return len(made)
+
+    assert calls(400) <= 10.5 * calls(40)

@@ -1,5 +1,6 @@
 """The `twinaudit` command. It imports the audit late, so that --help answers at once."""
 
+import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -14,10 +15,22 @@ from twinaudit.terminal import say
 SETTINGS = {"help_option_names": ["-h", "--help"], "show_default": True}
 
 
+def with_one_hash_seed(context: click.Context, _: object, benchmark: str | None) -> str | None:
+    """The order of a set differs between processes, so the command starts again with one seed."""
+    runs_python = str(benchmark).lower().endswith(("python", ".py"))
+    if runs_python and context.obj and os.name == "posix" and os.getenv("PYTHONHASHSEED") != "0":
+        os.execve(
+            sys.executable,
+            [sys.executable, *sys.orig_argv[1:]],
+            os.environ | {"PYTHONHASHSEED": "0"},
+        )
+    return benchmark
+
+
 @click.command(context_settings=SETTINGS)
 @argument("train")
 @argument("test", required=False)
-@option("--benchmark", metavar="NAME", help="scan, pcfg, nlrx, python, or your FILE.py.")
+@option("--benchmark", callback=with_one_hash_seed, help="scan, pcfg, nlrx, python, or FILE.py.")
 @option("--predictions", metavar="FILE", multiple=True, help="A model's outputs; may be repeated.")
 @option("--predicted", type=Choice(["answers", "programs"]), default="answers")
 @option("--fix", metavar="DIR", help="Write the split there, with only its new test lines.")
@@ -59,8 +72,9 @@ def report_on(auditor: Callable[..., Any], parse: Callable[[str], Any], **option
 def run(command: click.Command, name: str, arguments: list[str] | None) -> int:
     """Carry out a command, and return its status. A refusal is a line or two, with no traceback."""
     try:
-        given = sys.argv[1:] if arguments is None else [*map(str, arguments)]
-        with warnings.catch_warnings(), command.make_context(name, given) as context:
+        own = arguments is None  # the command has the process to itself
+        given = [*map(str, sys.argv[1:] if arguments is None else arguments)]
+        with warnings.catch_warnings(), command.make_context(name, given, obj=own) as context:
             warnings.showwarning = lambda text, *_, **__: print(f"{name}: {text}", file=sys.stderr)
             command.invoke(context)
     except click.exceptions.Exit as done:  # after --help

@@ -1,10 +1,14 @@
 """Writing a split's files again, less some rows, and otherwise byte for byte."""
 
 import gzip
+import io
 import json
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from twinaudit.errors import InputError
 from twinaudit.files.sides import Line
@@ -53,7 +57,8 @@ def without(table: Table, dropped: Collection[Row], moved: Collection[Line] = ()
     if text:
         items = [table.whole[n] for n in kept] + [m.table.whole[m.row.number - 1] for m in moved]
         return encoded(text, json.dumps(items, indent=1) + "\n")
-    return table.whole.iloc[kept].to_parquet(index=False)
+    pq.write_table(table.whole.take(pa.array(kept, "int64")), file := io.BytesIO())
+    return file.getvalue()
 
 
 def as_training(table: Table, row: Row) -> str:

@@ -48,7 +48,7 @@ def key_of(cell: Any) -> Any:
     >>> {key_of(cell) for cell in (1000, 1000.0, "1,000", " 1000,00", "1E+03")}
     {Decimal('1000')}
     """
-    text = " ".join(str(cell).split())
+    text = " ".join(str(cell).split()).removeprefix("Mbpp/")  # as EvalPlus writes MBPP's ids
     if NUMBER.fullmatch(text):
         return Decimal(re.sub(r",(?=\d{3})", "", text).replace(",", "."))
     return text

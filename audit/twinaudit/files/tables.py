@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 from bs4.dammit import UnicodeDammit
 
 from twinaudit.errors import InputError
@@ -240,6 +242,17 @@ def json_in(name: str, number: int, text: str) -> Any:
         raise InputError(f"{name}, line {number}: {cause}") from None
 
 
+def read_parquet(path: Path) -> pa.Table:
+    """pandas keeps a named index that counts up only in the metadata. Here it gets a column."""
+    path.stat()  # pyarrow would not say that a file is missing
+    whole = pq.read_table(path)
+    indexes = (whole.schema.pandas_metadata or {}).get("index_columns", [])
+    if not any(isinstance(index, dict) and index["name"] for index in indexes):
+        return whole
+    indexed = pa.Table.from_pandas(whole.to_pandas(), preserve_index=True)
+    return indexed.replace_schema_metadata(whole.schema.metadata | indexed.schema.metadata)
+
+
 def read_table(source: Source, name: str, wanted: Sequence[str], column: Any = None) -> Table:
     """A header has one of the `wanted` columns. `column` is one that the user named."""
     if not isinstance(source, str | os.PathLike):
@@ -247,9 +260,8 @@ def read_table(source: Source, name: str, wanted: Sequence[str], column: Any = N
         return Table(name, [row_of(number, item) for number, item in enumerate(items, start=1)])
     table = Table(os.fspath(source), path=(path := Path(source).expanduser()))
     if suffix_of(source) == ".parquet":
-        path.stat()  # pyarrow would not say that a file is missing
-        table.whole = flat(pd.read_parquet(path, dtype_backend="pyarrow"))
-        table.rows = read_table(table.whole, name, wanted).rows
+        table.whole = read_parquet(path)
+        table.rows = read_table(table.whole.to_pylist(), name, wanted).rows
         return table
     text = table.text = TextFile(source, MOST_BYTES)
     if suffix_of(source) == ".json" and re.match(r"\s*\[", whole := "".join(text.lines)):
@@ -281,7 +293,11 @@ def files_in(folder: File, side: str) -> list[Path]:
     """A data set's files for one side, such as data/train-0.parquet, outside hidden folders."""
     paths = glob(f"**/{side}[-.]*", root_dir=(root := Path(folder).expanduser()), recursive=True)  # noqa: PTH207
     found = sorted(filter(Path.is_file, map(root.joinpath, paths)))
-    if len({(path.parent, suffix_of(path)) for path in found}) != 1:
+    # Such as test.jsonl beside test.jsonl.gz, or beside test-0-of-2.jsonl: they may be copies.
+    kinds = {(p.parent, suffix_of(p), *re.findall(r"^\w+\.|-of-\d+", p.name)) for p in found}
+    if len(kinds) != 1 or len({path.name.partition(".")[0] for path in found}) < len(found):
         seen = f", and has {', '.join(map(str, found[:4]))}" if found else ""
-        raise InputError(f"{folder} needs files named {side}-* of one kind in one place{seen}")
+        raise InputError(
+            f"{folder} needs files named {side}-* of one kind, in one place and one copy{seen}"
+        )
     return found

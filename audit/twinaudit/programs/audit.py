@@ -19,15 +19,19 @@ from twinaudit.programs.twins import classify, functions_on_half, loose_twins
 from twinaudit.programs.workers import Failure
 
 
-def troubles(trials: Trials, train: list[Line], test: list[Line], column: str) -> list[Any]:
-    """The lines whose programs went wrong. If all that train did, the audit shows nothing."""
-    lines = [(line, error) for line in train + test if (error := trials.trouble(line.whole))]
-    found = [{**line.where, "program": line.program, "error": error} for line, error in lines]
-    if not any(trials.answers_any(line.whole) for line in train):
-        read = f"in the column {column} (see --column)" if column else "a whole line each"
-        first = "{file}, line {line}, {program!r:.80}: {error}".format(**found[0])
-        raise InputError(f"every training program fails, first {first}. The programs are {read}.")
-    return found
+def troubles(
+    trials: Trials, sides: Iterable[list[Line]], columns: dict[str, dict[str, str]]
+) -> list[Any]:
+    """The lines whose programs went wrong. If a whole side did, the audit shows nothing."""
+    train, test = ([(line, trials.trouble(line.whole)) for line in side] for side in sides)
+    unread = all(not trials.usual(a.whole) or "SyntaxError" in str(error) for a, error in test)
+    if (fails := not any(trials.answers_any(line.whole) for line, _ in train)) or unread:
+        (line, error), column = (train if fails else test)[0], columns["train" if fails else "test"]
+        what = "every training program fails" if fails else "no test line can be read"
+        first = f"{line.table.name}, line {line.row.number}, {line.program!r:.80}: {error}"
+        read = f"in the column {c} (see --column)" if (c := column["program"]) else "a line each"
+        raise InputError(f"{what}, first {first}. The programs are {read}.")
+    return [{**a.where, "program": a.program, "error": error} for a, error in train + test if error]
 
 
 def disagreements(trials: Trials, lines: list[Line]) -> list[dict[str, Any]] | None:
@@ -102,7 +106,7 @@ def audit_programs(
     ours, training = read_lines(train, "train", *how)
     theirs, columns = (ours, training) if test is None else read_lines(test, "test", *how)
     tables = [read_table(source, name, RESULTS) for name, source in by_name(predictions).items()]
-    read, scores = [*dict.fromkeys(ours + theirs)], []
+    read, scores, used = [*dict.fromkeys(ours + theirs)], [], {"train": training, "test": columns}
     language = language or fallback(benchmark, [line.text for line in ours[:1000]], inputs)
     with language.running() as each:
         interpret(language, each, read)
@@ -110,7 +114,7 @@ def audit_programs(
             ours, theirs = on_side(read, "train"), on_side(read, "test")
         trials = Trials(language, each, ours + theirs)
         lines, functions = classify(trials, ours, theirs), functions_on_half(trials)
-        failing = troubles(trials, ours, theirs, training["program"])
+        failing = troubles(trials, (ours, theirs), used)
         if "LOOSER" in language.names:
             loose = loose_twins(trials, ours, theirs) & (lines.kind == "new")
             lines["loose_twin"] = loose | (lines.kind == "twin")
@@ -122,7 +126,6 @@ def audit_programs(
     paths = [table.path for table in (*dict.fromkeys(line.table for line in read), *tables)]
     files = [*filter(None, paths), *([Path(benchmark)] if is_file(benchmark) else [])]
     sides, aside = (ours, theirs), len(read) - len(ours) - len(theirs)
-    used = {"train": training, "test": columns}
     return ProgramAudit(
         language, sides, aside, used, lines, functions, failing, checks, scores, files
     )

@@ -8,7 +8,6 @@ import runpy
 import sys
 import traceback
 import warnings
-from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout
 from functools import partial
@@ -17,17 +16,19 @@ from pathlib import Path
 from typing import Any
 
 from twinaudit.errors import InputError
-from twinaudit.programs.confinement import Forbidden
-from twinaudit.programs.values import Spelling, matches, words_in
-from twinaudit.programs.workers import OutOfTime, failure, limited, work, workers
+from twinaudit.programs.limits import Stopped, limited
+from twinaudit.programs.values import FLOAT, Spelling, digest, matches, words_in
+from twinaudit.programs.workers import FAULTS, failure, work, workers
 
 BUILT_IN = ("scan", "pcfg", "nlrx", "python")
 OPTIONAL = ("ROW", "PROGRAM", "TARGET", "PREDICTION", "LOOSER", "SIZE")
 DATABASE = {"rollback", "fetchall", "paramstyle"}  # a connection, a cursor or a driver has one
 ERROR, UNKNOWN = 0, 1  # in place of the hash of an answer
-PATIENCE = 3  # calls that run out of time, before a program's other inputs are left
-# A 64-bit hash for each input; and why the first is UNKNOWN, or else the first error.
-Answers = tuple[bytes, str | None]
+PATIENCE = 3  # calls that are stopped, before a program's other inputs are left
+READING_SECONDS = 5  # at least, for a function that reads a line and runs no program
+# A 64-bit hash for each input, or the text of an answer that has floats; and why the first is
+# UNKNOWN, or else the first error.
+Answers = tuple[bytes | list[int | str], str | None]
 
 
 class Language:
@@ -36,7 +37,8 @@ class Language:
     forks = hasattr(os, "fork")  # Windows can't, and so has no limits
 
     def __init__(self, name: str, names: Mapping[str, Any], folders: Sequence[str] = ()) -> None:
-        self.name, self.names, self.folders, self.spell = name, names, folders, Spelling()
+        self.name, self.folders, self.spell = name, folders, Spelling()
+        self.names = {key: value for key, value in names.items() if key.isupper()}
         for function in ("INTERPRETER", *(f for f in OPTIONAL if f in names)):
             if not callable(names.get(function)):
                 raise InputError(f"{name}: {function} must be defined as a function")
@@ -53,15 +55,16 @@ class Language:
         if not all(isinstance(n, int | float) and n > 0 for n in (self.seconds, self.megabytes)):
             raise InputError(f"{name}: SECONDS and MEGABYTES must be numbers above 0")
         self.borrowed, self.isolated = names.get("BORROWED", 256), names.get("ISOLATED", False)
+        self.confined = names.get("CONFINED", False)  # each program gets a process and a folder
 
     def running(self) -> AbstractContextManager[Any]:
         """Gives a function that calls one of the methods below on each of many jobs."""
         if not self.forks and "SECONDS" in self.names:
             raise InputError(f"{self.name} needs limits on time, and so Linux, macOS or WSL")
-        return workers(self) if self.forks else nullcontext(partial(work, language=self))
+        return workers(self) if self.forks else nullcontext(partial(work, self))
 
     def call(self, function: str, *arguments: Any) -> Any:
-        return limited(self.seconds, self.names[function], *arguments)
+        return limited(max(self.seconds, READING_SECONDS), self.names[function], *arguments)
 
     def read(self, text: str, cells: dict[str, Any] | None = None) -> dict[str, Any]:
         """What the language makes of a line: its `program`, and whatever else ROW gives."""
@@ -75,7 +78,7 @@ class Language:
         hash(found.get("whole"))  # it must serve as a key
         return {"whole": program, **found, "program": program}
 
-    def code(self, program: str, x: Any) -> tuple[int, str | None]:
+    def code(self, program: str, x: Any) -> tuple[int | str, str | None]:
         """An error of the program is an answer. One of ours, or of a limit, is raised."""
         x = fresh(x)
         try:
@@ -86,24 +89,26 @@ class Language:
             return ERROR, failure(error)
         if answer is None and self.takes_none:
             raise TypeError("the interpreter returned nothing")
-        return hash(self.spell(answer)), None
+        return text if FLOAT in (text := self.spell(answer)) else digest(text), None
 
     def answers(self, program: str, inputs: Sequence[Any] | None) -> Answers:
         """On the inputs, or on INPUTS. The first is tried twice, to catch randomness."""
         inputs = inputs or self.inputs
-        codes, errors, unknowns, late = array("q", [UNKNOWN] * len(inputs)), [], [], 0
+        codes, errors, unknowns, late = list[int | str]([UNKNOWN] * len(inputs)), [], [], 0
+        if self.forks:
+            random.seed(repr(program))  # the same draws in every audit, but not in every program
         for place, x in enumerate(inputs):
             try:
                 code, error = limited(self.seconds, self.code, program, x)
                 if not place and limited(self.seconds, self.code, program, x)[0] != code:
-                    return codes.tobytes(), "it gave two different answers on one input"
+                    return codes, "it gave two different answers on one input"
                 codes[place] = code
                 errors += [error] if error else []
-            except (Exception, SystemExit, OutOfTime, Forbidden) as cause:
+            except FAULTS as cause:
                 unknowns.append(failure(cause))
-                if (late := late + isinstance(cause, OutOfTime)) == PATIENCE:
+                if (late := late + isinstance(cause, Stopped)) == PATIENCE:
                     break
-        return codes.tobytes(), next(iter(unknowns + errors), None)
+        return codes, next(iter(unknowns + errors), None)
 
     def check(self, text: str, whole: str, inputs: list[Any], target: Any) -> list[str] | None:
         """A line's target and the language's answer, in words, if they disagree."""

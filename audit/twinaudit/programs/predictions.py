@@ -7,7 +7,17 @@ from typing import Any
 
 from twinaudit.errors import InputError
 from twinaudit.files.sides import Line, key_of
-from twinaudit.files.tables import IDS, PREDICTIONS, PROGRAMS, Row, Table, is_blank, refuse, trimmed
+from twinaudit.files.tables import (
+    IDS,
+    PREDICTIONS,
+    PROGRAMS,
+    TARGETS,
+    Row,
+    Table,
+    is_blank,
+    refuse,
+    trimmed,
+)
 from twinaudit.programs.evidence import Trials, interpret
 from twinaudit.programs.values import matches
 from twinaudit.programs.workers import Failure
@@ -15,9 +25,13 @@ from twinaudit.programs.workers import Failure
 # As in HumanEval's results, and in the samples of lm-evaluation-harness.
 VERDICTS = ("passed", "correct", "exact_match", "acc", "pass@1", "pass_at_1")
 OUTPUTS = ("completion", "filtered_resps", "")
-RESULTS = (*PREDICTIONS, *VERDICTS, *OUTPUTS[:-1])
+RESULTS = (*PREDICTIONS, *VERDICTS, *OUTPUTS[:-1], "solution")
 PASSED = {"true": True, "1": True, "false": False, "0": False, "": None}
 PROMPTS = ("prompt", "question", "text", "input")
+# A chat model's first block of code, which may be cut short; or code that only closes its block.
+FENCED = re.compile(
+    r"(?ms)^ {0,3}(```+|~~~+)(?:[\w+#-]*[ \r]*\n(.*?)^ {0,3}\1|[\w+#-]+[ \r]*\n(.*))"
+)
 LIKE_ID = re.compile(r"(.*[_ -]|q|u|uu)?(id|idx|index)")
 
 
@@ -26,7 +40,7 @@ def unwrap(table: Table, test: list[Line], trials: Trials) -> None:
     for row in table.rows:
         if isinstance(doc := row.cells.get("doc"), dict):
             named = {name.casefold(): cell for name, cell in doc.items()}
-            for name in named.keys() & {*IDS, *PROMPTS, *PROGRAMS}:
+            for name in named.keys() & {*IDS, *PROMPTS, *PROGRAMS, *TARGETS}:
                 row.cells.setdefault(name, named[name])
     if "PREDICTION" in trials.language.names and table.column([""]) is not None:
         texts = (str(row.cells.get("", "")) for row in table.rows)
@@ -110,17 +124,20 @@ def pair_up(
     return "line", by_line(table, len(test))
 
 
-def check_pairs(table: Table, found: dict[int, Row], test: list[Line], how: str, name: str) -> None:
+def check_pairs(
+    table: Table, found: dict[int, Row], test: list[Line], how: str, source: str, by_target: bool
+) -> None:
     """Ids and line numbers are alike in every export, so whatever else both have must agree."""
-    shared = [column for column in test[0].row.cells if column not in RESULTS]
-    names = shared if how == "line" else [*IDS, *PROMPTS, name] if how in IDS else []
-    problems = [
-        (row.number, f"it is matched by {how}, but its {name} is not that of the test's line")
-        for place, row in found.items()
-        for name in filter(None, dict.fromkeys(names))
-        if None not in (theirs := row.cells.get(name), ours := test[place].row.cells.get(name))
-        and not (key_of(theirs) == key_of(ours) or matches(theirs, ours))
-    ]
+    problems, spared = [], {*RESULTS, "", source if how == "source" else ""}
+    for place, row in found.items():
+        line = test[place]
+        cells = line.row.cells | ({"target": line.target} if by_target else {})
+        for name in (cells.keys() & row.cells.keys()) - spared:
+            ours, theirs = cells[name], row.cells[name]
+            lacking = isinstance(ours, Failure | None) or theirs is None
+            if not (lacking or key_of(theirs) == key_of(ours) or matches(theirs, ours)):
+                cause = f"it is matched by {how}, but its {name} is not that of the test's line"
+                problems.append((row.number, cause))
     refuse(table.name, problems)
 
 
@@ -140,18 +157,23 @@ def result_in(table: Table, row: Row, column: str) -> Any:
 
 def rewritten(line: Line, column: str, text: str) -> Line:
     """The line with a model's program in its cell, so that ROW can't take the right one for it."""
+    blocks = FENCED.search(text)
+    text = (blocks[2] or blocks[3] or "") if blocks else re.split(r"(?m)^```", text)[0]
     cells = line.row.cells | {column: text, "test_program": line.text}
     return replace(line, text=text, row=line.row._replace(cells=cells))
 
 
-def as_programs(trials: Trials, test: list[Line], written: dict[int, Line]) -> dict[int, Any]:
-    """Whether each predicted program is the test line's own, or its twin; None if undecided."""
+def as_programs(trials: Trials, test: list[Line], written: dict[int, Line]) -> tuple[Any, Any]:
+    """Whether each predicted program is the test line's own, or its twin, or None if that is
+    undecided. And the error of each that cannot be read or run."""
     interpret(trials.language, trials.each, list(written.values()))
     pairs = {place: (test[place].whole, line.whole) for place, line in written.items()}
     found = trials.compare(p for p in pairs.values() if not any(isinstance(w, Failure) for w in p))
     right = {p: pair in found and (found[pair].enough or None) for p, pair in pairs.items()}
     same = (p for p, line in written.items() if trimmed(line.program) == trimmed(test[p].program))
-    return right | dict.fromkeys(same, True)
+    right |= dict.fromkeys(same, True)
+    errors = {p: trials.trouble(pair[1], pair[0]) for p, pair in pairs.items() if not right[p]}
+    return right, {place: error for place, error in errors.items() if error}
 
 
 def mark(
@@ -159,26 +181,30 @@ def mark(
 ) -> tuple[list[bool], dict[str, Any]]:
     """Whether the model is right on each test line, and notes. No answer is a wrong one."""
     unwrap(table, test, trials)
-    column = table.column([*PREDICTIONS, *([] if programs else VERDICTS), *OUTPUTS])
+    solution = {"solution"} - test[0].row.cells.keys()  # EvalPlus's name, unless it is the test's
+    column = table.column([*PREDICTIONS, *(solution if programs else VERDICTS), *OUTPUTS])
     if column is None:
         raise InputError(f"{table.name} has no predictions: one a line, or a column prediction")
     table.check_encoding([column, *IDS, *PROMPTS, *PROGRAMS])
     how, rows = pair_up(table, test, columns, trials)
-    check_pairs(table, rows, test, how, columns["program"])
     right = {p: r for p, row in rows.items() if (r := result_in(table, row, column)) is not None}
+    errors: dict[int, str] = {}
     if programs:
         written = {p: rewritten(test[p], columns["program"], str(r)) for p, r in right.items()}
-        right = as_programs(trials, test, written)
+        right, errors = as_programs(trials, test, written)
     elif column not in VERDICTS:
         check_targets(test, columns.get("target"))
         table.check_numbers(column)
         right = {place: matches(output, test[place].target) for place, output in right.items()}
+    check_pairs(table, rows, test, how, columns["program"], not programs and column not in VERDICTS)
     return [bool(right.get(place)) for place in range(len(test))], {
         "file": table.name,
         "column": column,
         "matched_by": how,
         "missing": [line.row.number for place, line in enumerate(test) if place not in right],
         "undecided": sorted(test[place].row.number for place in right if right[place] is None),
+        "failing": sorted(test[place].row.number for place in errors),
+        "first_error": errors[min(errors)] if errors else None,
     }
 
 

@@ -33,6 +33,7 @@ QUOTED = {"program", "target", "interpreter"}
 NOTES = {
     "missing": "no prediction, which counts as wrong, for the test's",
     "undecided": "too little evidence, which counts as wrong, for the test's",
+    "failing": "a program that cannot be read or run (first {first_error}), for the test's",
 }
 
 
@@ -101,7 +102,8 @@ class ProgramAudit:
                 shown = (f"{{file}}, line {{line}}{each}".format(**case) for case in cut)
                 found.append(f"On {counted(len(cases), 'line')} {what}: {'; '.join(shown)}.")
         for p in self.predictions:
-            found += [f"{p['file']}: {note} {some(p[n])}." for n, note in NOTES.items() if p[n]]
+            notes = (f"{note.format(**p)} {some(p[n])}" for n, note in NOTES.items() if p[n])
+            found += [f"{p['file']}: {note}." for note in notes]
         return found
 
     def figure(self) -> Any:

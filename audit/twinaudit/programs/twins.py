@@ -1,6 +1,8 @@
 """Which test lines are literal, twins, undecided or new. A twin needs evidence."""
 
-from collections import defaultdict
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -16,46 +18,69 @@ KINDS = ("literal", "twin", "undecided", "new")
 COLUMNS = "line id text program kind twin twin_line twin_id inputs answers group training_programs"
 FEW = 12  # inputs, to find which programs are worth comparing
 MOST_CANDIDATES = 100  # if none of them is a program's twin and there are more, it is undecided
+MOST_TYPES = 128  # of arguments, each with a few inputs of its own
+Pool = tuple[str, ...]
 Candidates = dict[str, list[str]]
 
 
 def alike_on(trials: Trials, batch: Batch, train: list[str], test: list[str]) -> Candidates:
     """For each test program, the training programs that one batch does not tell from it."""
-    trials.run((program, batch) for program in train)
     found, groups = trials.found[batch], defaultdict[bytes, list[str]](list)
     for program in train:
         groups[found[program][0]].append(program)
     keys, width = list(groups), len(batch or trials.language.inputs)
     table, result = np.frombuffer(b"".join(keys), np.int64).reshape(len(keys), width), {}
     answers = np.array([different(row.tolist()) for row in table])
-    # A training program with unknown answers casts doubt only as far as it has known ones.
-    partial = np.flatnonzero((table == UNKNOWN).any(axis=1) & (answers >= (1 if batch else 2)))
+    # On INPUTS, a training program with unknown answers casts doubt only if it has known ones too.
+    partial = np.flatnonzero((table == UNKNOWN).any(axis=1) & (answers >= (0 if batch else 2)))
     for key in {found[program][0] for program in test}:
         codes = np.frombuffer(key, np.int64)
-        rows = np.flatnonzero(answers) if UNKNOWN in codes else partial
+        rows = np.flatnonzero(answers >= (0 if batch else 1)) if UNKNOWN in codes else partial
         others = [keys[row] for row in rows[agree(codes, table[rows])]]
-        result[key] = [p for k in dict.fromkeys([key, *others]) for p in groups.get(k, ())]
+        alike = [p for k in dict.fromkeys([key, *others]) for p in groups.get(k, ())]
+        result[key] = sorted(alike, key=trials.by_inputs) if trials.own else alike
     return {program: result[found[program][0]] for program in test}
 
 
+def samples(pools: Iterable[Pool], most: int, size: int) -> dict[Pool, Pool]:
+    """So many inputs out of each of the `most` commonest pools."""
+    common = Counter(sorted(pools)).most_common(most)
+    return {pool: pool[:: 1 + len(pool) // (2 * size)][:size] for pool, _ in common}
+
+
 def candidates(trials: Trials, train: list[str], test: list[str]) -> Candidates:
-    """By INPUTS. Without those, by a few inputs of the test program's type, or else by its own."""
+    """By INPUTS, or else by a few inputs of the test program's type.
+
+    If it answers none, or its type is rare, then by a mix of the training programs' inputs. So
+    the batches are bounded in number, whatever the programs do.
+    """
     if trials.language.inputs:
         return alike_on(trials, None, train, test)
     pools = {program: max(filter(None, trials.borrowed(program)), key=len) for program in test}
-    few = {program: pool[:: 1 + len(pool) // (2 * FEW)][:FEW] for program, pool in pools.items()}
-    trials.run(few.items())
-    tests, trains, found = defaultdict[Any, list[str]](list), defaultdict(list), Candidates()
-    for program, batch in few.items():
-        answers = different(trials.codes(program, batch).tolist())
-        tests[batch if answers else trials.own[program]].append(program)
+    few = samples(pools.values(), MOST_TYPES, FEW)
+    trials.run((program, few[pool]) for program, pool in pools.items() if pool in few)
+    trains, tests = defaultdict[int, dict[str, Pool]](dict), defaultdict[Any, list[str]](list)
     for program in train:  # only those that take as many arguments need run
-        for count in {len(trials.types[name]) for name in trials.own[program]}:
-            trains[count].append(program)
-    trials.run((program, b) for b in tests for program in trains[len(trials.types[b[0]])])
-    for batch in tests:
-        found |= alike_on(trials, batch, trains[len(trials.types[batch[0]])], tests[batch])
+        for pool in filter(None, trials.borrowed(program)):
+            trains[len(trials.types[pool[0]])][program] = pool
+    mixes = {n: sum(samples(trains[n].values(), FEW, 4).values(), ()) for n in trains}
+    for program, pool in pools.items():
+        count = len(trials.types[pool[0]])
+        answers = pool in few and different(trials.codes(program, few[pool]).tolist())
+        if count in trains:
+            tests[few[pool] if answers else mixes[count], count].append(program)
+    trials.run((p, batch) for batch, n in tests for p in [*trains[n], *tests[batch, n]])
+    found: Candidates = {program: [] for program in test}
+    for batch, count in tests:
+        found |= alike_on(trials, batch, [*trains[count]], tests[batch, count])
     return found
+
+
+def nearest(trials: Trials, program: str, near: list[str], most: int) -> list[str]:
+    """At most so many of its candidates: those whose own inputs look most like the program's."""
+    middle = bisect(near, trials.by_inputs(program), key=trials.by_inputs) if trials.own else 0
+    first = max(0, min(middle - most // 2, len(near) - most))
+    return near[first : first + most]
 
 
 def classify(trials: Trials, train: list[Line], test: list[Line]) -> pd.DataFrame:
@@ -68,15 +93,17 @@ def classify(trials: Trials, train: list[Line], test: list[Line]) -> pd.DataFram
     trials.run((program, b) for program in (*firsts, *tested) for b in trials.usual(program))
     near = candidates(trials, *([*filter(trials.answers_any, side)] for side in (firsts, tested)))
     most = MOST_CANDIDATES if trials.own else 1  # on INPUTS alone, the first stands for the rest
-    agreeing = trials.compare((p, q) for p in near for q in near[p][:most])
+    tried = {program: nearest(trials, program, near[program], most) for program in near}
+    agreeing = trials.compare((p, q) for p in tried for q in tried[p])
 
     def verdict(program: str) -> tuple[str, Line | None, int, int, int]:
         """Its kind, the training line that is most like it, how many are, and the evidence."""
-        alike = [q for q in near.get(program, [])[:most] if (program, q) in agreeing]
+        alike = [q for q in tried.get(program, []) if (program, q) in agreeing]
         if not alike:
-            kind = "new" if program in near and not near[program][most:] else "undecided"
-            return kind, None, 0, *trials.evidence(program)[1:]
-        best = max(alike, key=lambda q: agreeing[program, q].enough)
+            kind = "new" if program in near and len(near[program]) <= most else "undecided"
+            given = trials.answered((program,), trials.usual)
+            return kind, None, 0, len(given), different(given)
+        best = max(alike, key=lambda q: (agreeing[program, q].enough, -firsts[q].row.number))
         enough, inputs, answers = agreeing[program, best]
         count = len(alike if trials.own else near[program])
         return "twin" if enough else "undecided", firsts[best], count, inputs, answers

@@ -6,18 +6,64 @@ import json
 import math
 import numbers
 import re
+import struct
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Set
 from contextlib import suppress
 from enum import Enum
 from fractions import Fraction
+from hashlib import blake2b
 from typing import Any
 
-DIGITS, DECIMALS = 10, 12  # of a float, that count
+FLOAT = "\0"  # in the text of an answer, it stands on both sides of a float's bytes
+LARGE = 1e9
 THOUSANDS = re.compile(r"\s*-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?\s*")
 
 
+def digest(text: str) -> int:
+    """A 64-bit hash that, unlike Python's own, is the same in every process."""
+    return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
+
+
+def tolerance(value: float) -> float:
+    """About ten digits, or the units of a large number. With π, no decimal lies on the edge."""
+    return math.pi * max(1e-12, min(1e-10 * abs(value), 0.1), 1e-14 * abs(value))
+
+
+class Floats:
+    """Spells each float like an earlier one that lies within the tolerance, if there is any.
+
+    Rounding alone would part two floats that are almost equal, if an edge fell between them.
+
+    >>> floats, spell = Floats(), Spelling()
+    >>> floats(spell([12762.815625000001])) == floats(spell([12762.815624999999]))
+    True
+    """
+
+    def __init__(self) -> None:
+        self.seen = defaultdict[Any, list[float]](list)  # in bins that are wider than the tolerance
+
+    def __call__(self, text: str, input_name: object = None) -> str:
+        parts = text.split(FLOAT)
+        for place in range(1, len(parts), 2):
+            (value,) = struct.unpack(">d", bytes.fromhex(parts[place]))
+            # Large answers to different inputs may be close, and yet equal different integers.
+            scope, at = abs(value) > LARGE and input_name, round(1e9 * math.asinh(value))
+            near = (f for n in (0, -1, 1) for f in self.seen.get((scope, at + n), ()))
+            first = next((f for f in near if abs(f - value) <= tolerance(value)), None)
+            if first is None:
+                self.seen[scope, at].append(first := value)
+            parts[place] = ratio(round(first) if abs(first) > LARGE else Fraction(f"{first:.12g}"))
+        return "".join(parts)
+
+
+def ratio(value: Any) -> str:
+    above, below = value.as_integer_ratio()
+    return hex(above) if below == 1 else f"{hex(above)}/{hex(below)}"
+
+
 class Spelling:
-    """Gives equal values equal text, so that an answer comes down to one short hash."""
+    """Gives equal values equal text, once `Floats` has read it. So an answer becomes one hash."""
 
     def __init__(self) -> None:
         self.by_hash: dict[int, list[Any]] = {}
@@ -25,7 +71,7 @@ class Spelling:
     def __call__(self, value: Any) -> str:
         """
         >>> spell = Spelling()
-        >>> spell({"b": [0.1 + 0.2, True], "a": {2, 3}}) == spell({"a": {3, 2}, "b": [0.3, 1]})
+        >>> spell({"b": [0.1 * 3 * 10, True], "a": {2, 3}}) == spell({"a": {3, 2}, "b": [3, 1]})
         True
         """
         if isinstance(value, str):
@@ -58,11 +104,11 @@ class Spelling:
             return f"complex{self((value.real, value.imag))}"
         if (value := value.real) != value or abs(value) == math.inf:  # NaN here equals itself
             return repr(float(value))
-        if isinstance(value, float):
-            large = 10**DIGITS <= abs(value) < 2**53  # it must still equal a whole number
-            value = Fraction(round(value) if large else f"{round(value, DECIMALS):.{DIGITS}g}")
-        above, below = value.as_integer_ratio()
-        return hex(above) if below == 1 else f"{hex(above)}/{hex(below)}"
+        if not isinstance(value, float):
+            return ratio(value)
+        if abs(value) <= LARGE and abs(value - round(value)) <= tolerance(value):
+            return hex(round(value))
+        return FLOAT + struct.pack(">d", value).hex() + FLOAT  # close floats sort side by side
 
     def other(self, value: Any) -> str:
         """Its hash, and its place among the unequal values that have had that hash."""
@@ -105,7 +151,7 @@ def matches(written: Any, target: Any) -> bool:
         (written, target), spell = map(as_answer, (written, target)), Spelling()
         if isinstance(written, str) or isinstance(target, str):
             return words_in(written) == words_in(target)
-        return spell(written) == spell(target)
+        return (floats := Floats())(spell(written)) == floats(spell(target))
     return False
 
 
