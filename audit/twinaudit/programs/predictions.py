@@ -134,7 +134,7 @@ def check_pairs(
         cells = line.row.cells | ({"target": line.target} if by_target else {})
         for name in (cells.keys() & row.cells.keys()) - spared:
             ours, theirs = cells[name], row.cells[name]
-            lacking = isinstance(ours, Failure | None) or theirs is None
+            lacking = isinstance(ours, Failure | None) or theirs is None or not str(theirs).strip()
             if not (lacking or key_of(theirs) == key_of(ours) or matches(theirs, ours)):
                 cause = f"it is matched by {how}, but its {name} is not that of the test's line"
                 problems.append((row.number, cause))
