@@ -173,7 +173,6 @@ def train_all(
         say(f"Estimate: {estimate} on {counted(count, 'worker')}.")
         failures = feed(client, sorted(runs, key=work, reverse=True), store, device, tally, cores)
     if failures:
-        lines = "".join(f"\n  {run.name}-{run.key}: {cause}" for run, cause in failures.items())
-        raise RuntimeError(
-            f"{len(failures)} of {len(runs)} runs failed; the rest are stored:{lines}"
-        )
+        lines = "\n  ".join(f"{run.name}-{run.key}: {cause}" for run, cause in failures.items())
+        failed = f"{len(failures)} of {len(runs)} runs failed"
+        raise RuntimeError(f"{failed}; the rest are stored: {lines}")

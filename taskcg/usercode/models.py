@@ -17,6 +17,8 @@ from taskcg.usercode.loading import Imports, copy_of, run_file
 from twinaudit.errors import InputError, unknown
 
 USAGE = "give a class or function that takes (vocabulary, context), or FILE.py:Name"
+# The callables that were given in this process, by digest. A copy would rewrite their classes.
+ORIGINALS: dict[str, Callable[..., Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -25,17 +27,14 @@ class OwnModel:
 
     name: str  # in tables
     code: str  # a digest of the callable, with all that it uses
-    make: Callable[..., Any] | None = field(compare=False, repr=False)
     copy: bytes = field(compare=False, repr=False)
     imports: Imports | None = field(compare=False, repr=False)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return OwnModel, (self.name, self.code, None, self.copy, self.imports)
 
     def __call__(self, vocabulary: int, context: int) -> nn.Module:
         try:
             with self.imports.active() if self.imports else nullcontext():
-                network = (self.make or cloudpickle.loads(self.copy))(vocabulary, context)
+                make = ORIGINALS.get(self.code) or cloudpickle.loads(self.copy)
+                network = make(vocabulary, context)
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"
             raise InputError(
@@ -46,7 +45,7 @@ class OwnModel:
         return network
 
     def check_unchanged(self) -> None:
-        if self.make and code_fingerprint(self.make, self.imports) != self.code:
+        if (make := ORIGINALS.get(self.code)) and code_fingerprint(make, self.imports) != self.code:
             raise InputError(f"what {self.name} uses has changed since its run was made; remake it")
 
 
@@ -87,7 +86,8 @@ def own_model(source: Any) -> OwnModel:
         copy = copy_of(make)
     except Exception as error:
         raise InputError(f"the model {name} cannot be sent to a worker: {error}") from None
-    return OwnModel(name, code_fingerprint(make, imports), make, copy, imports)
+    ORIGINALS[code := code_fingerprint(make, imports)] = make
+    return OwnModel(name, code, copy, imports)
 
 
 @torch.no_grad()
