@@ -43,7 +43,9 @@ def meant_as_parameters(namespace: dict[str, Any], names: Collection[str]) -> se
     return {name for name in found - defined if not ismodule(namespace[name])}
 
 
-def made_from(roots: set[str], cells: list[str]) -> set[str]:
-    """The variables that these cells made from `roots`, directly or through each other."""
-    made = {name for read, written in map(names_of, cells) if read & roots for name in written}
-    return made if made <= roots else made_from(roots | made, cells)
+def made_from(roots: set[str], namespace: dict[str, Any]) -> set[str]:
+    """The variables that cells made from `roots`, directly or through each other."""
+    cells = map(names_of, namespace.get("In", []))
+    made = {name for read, written in cells if read & roots for name in written & namespace.keys()}
+    made = {name for name in made if not ismodule(namespace[name])}
+    return made if made <= roots else made_from(roots | made, namespace)

@@ -27,8 +27,8 @@ from twinaudit.terminal import say
 
 MEMORY = 2**30  # bytes that the largest notebook takes
 SINGLE = ("profile", "outputs", "device", "scheduler")  # the parameters that are no lists
-# By default, the libraries' million objects are searched for garbage again and again.
-START = "--IPKernelApp.exec_lines=__import__('gc').set_threshold(100_000)"
+# By default, the libraries' million objects are searched for garbage again and again, and at exit.
+START = ["import atexit, gc", "gc.set_threshold(100_000)", "_ = atexit.register(gc.freeze)"]
 
 
 def find_notebooks(names: list[str]) -> list[Path]:
@@ -78,7 +78,8 @@ class Job(NotebookClient):
         for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
             cell.update(outputs=[], execution_count=None)  # none may pass for this run's
         super().__init__(notebook, kernel_name="python3", kernel_manager_class=OwnKernel)
-        self.extra_arguments, self.log.disabled = [START], True
+        self.extra_arguments = [f"--IPKernelApp.exec_lines={line}" for line in START]
+        self.log.disabled = True  # it would repeat each error, with a traceback
         # nbclient would answer Ctrl-C by ending only this kernel.
         self.on_notebook_start = lambda **_: signal(SIGINT, default_int_handler)
         self.path, self.folder, self.lines = path, "executed", asyncio.Queue[str]()

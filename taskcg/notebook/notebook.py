@@ -5,7 +5,6 @@ import json
 import textwrap
 from collections.abc import Callable, Iterable
 from copy import copy
-from inspect import ismodule
 from itertools import count, product, takewhile
 from pathlib import Path
 from typing import Any
@@ -116,8 +115,7 @@ class Notebook:
         if spelt(last.values) == spelt(self.values):
             return last.earlier
         roots = {*last.names, *(name for name, value in self.namespace.items() if value is last)}
-        stale = cells.made_from(roots, self.namespace.get("In", [])) - {*self.names}
-        stale = {name for name in stale if not ismodule(self.namespace.get(name, cells))}
+        stale = cells.made_from(roots, self.namespace) - {*self.names}
         print("The parameters have changed. What was made of the old ones is in notebook.earlier.")
         return {name: self.namespace.pop(name) for name in sorted(stale)}
 

@@ -2,7 +2,7 @@
 
 cases/NN.toml has a small part of the notebook's grid, spelled as on a command line; for each
 exercise, other right answers and wrong ones, as code with `;` between; and optionally `files` to
-write first, and `then`, code that checks more at the end.
+write first, `then`, code that checks more at the end, and the `skippable` parameters.
 """
 
 import re
@@ -14,6 +14,7 @@ import nbformat
 import pytest
 from helpers import AFRESH, NOTEBOOKS, ROOT, pictures, tagged
 from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
 from nbformat.v4 import new_code_cell, new_notebook
 
 from taskcg.notebook.execute import OwnKernel
@@ -62,13 +63,17 @@ def code_of(notebook):
     return [cell.source for cell in notebook.cells if cell.cell_type == "code"]
 
 
-def dry(path, scheduler):
+def printed(outputs):
+    return "".join(output.get("text", "") for output in outputs)
+
+
+def dry(path, scheduler, **more):
     """The notebook with the parameters of its dry run, and its case."""
     notebook = nbformat.read(path, 4)
     text = (Path(__file__).parent / "cases" / f"{path.stem[:2]}.toml").read_text("utf-8")
     case = tomllib.loads(text.replace("{root}", ROOT.as_posix()))
     given = {"profile": "tiny", "outputs": "fresh"}
-    given |= {"scheduler": scheduler.scheduler_address} | case["parameters"]
+    given |= {"scheduler": scheduler.scheduler_address} | case["parameters"] | more
     (cell,) = tagged(notebook, "parameters")
     cell.source += "".join(f"\n{name} = {value!r}" for name, value in given.items())
     return notebook, case
@@ -116,31 +121,79 @@ def test_a_dry_run_shows_its_figures_and_marks_answers(path, tmp_path, scheduler
     for name, text in case.get("files", {}).items():
         atomic_write(tmp_path / name, text.encode())
     outputs = execute(NO_LAYOUT, *code_of(notebook), AT_THE_END + case.get("then", ""))
-    text = "".join(output.get("text", "") for output in outputs)
+    text = printed(outputs)
     assert re.findall(r"^Correct|^Not quite", text, re.MULTILINE) == expected
     assert pictures(outputs) >= len(re.findall(r"Wrote .*\.png", text)) > 0
     assert "ufunc" not in text and "Warning" not in text
     if path.stem == "00_tour":  # and on a second run in one kernel too
         again = code_of(dry(path, scheduler)[0])
         assert pictures(outputs) == pictures(execute(*again)) == 4
+    for name in case.get("skippable", "").split():  # None skips a part, and trains nothing new
+        skipping = dry(path, scheduler, **{name: "None"})[0]
+        assert "Estimate" not in printed(execute(*code_of(skipping))), name
+
+
+@pytest.mark.parametrize("after_a_run", [False, True])
+@pytest.mark.parametrize(
+    ("right", "typo", "meant"),
+    [
+        ("seeds = None", "seed = [2]", "seeds"),
+        ('profile = "thorough"', 'profle = "tiny"', "profile"),
+        ("models = None", "model = dict", "models"),
+        ("ks = [2, 3, 4, 5, 6]", "k = 2", "ks"),
+    ],
+)
+def test_a_typo_among_the_parameters_is_refused_until_it_is_mended(
+    execute, after_a_run, right, typo, meant
+):
+    imports, parameters, check = code_of(nbformat.read(NOTEBOOKS[1], 4))[:3]
+    execute(imports, *[parameters, check] * after_a_run, "my_results = [1]")
+    with pytest.raises(CellExecutionError, match=f"Did you mean {meant}"):
+        execute(parameters.replace(right, typo), check)
+    execute(parameters, "my_notes = [2]", check, "assert my_results + my_notes == [1, 2]")
+    with pytest.raises(CellExecutionError, match="Did you mean seeds"):
+        execute(parameters, "seed = [2]", check)
 
 
 def test_cells_rerun_after_an_edit_never_mix_old_and_new_parameters(tmp_path, scheduler, execute):
-    cells = code_of(dry(NOTEBOOKS[1], scheduler)[0])
-    execute(*cells)
+    small = {"ks": 1, "slots": None, "styles": "direct", "models": None, "formats": None}
+    cells = code_of(dry(NOTEBOOKS[1], scheduler, **small)[0])
+    execute(NO_LAYOUT, *cells, "my_results = [1]", "first = results")
     before = {path: path.read_bytes() for path in tmp_path.glob("fresh/custom/*/*")}
-    edited, checking = cells[1] + "\nks = [2]\nslots = [None, 3]", cells[2]
-    runs, drawing = (next(c for c in cells if word in c) for word in (".runs(", "plots.accuracy"))
-    with pytest.raises(Exception, match=r"ks has changed .* Run the cell with taskcg\.Notebook"):
+    edited, check = cells[1] + "\nks = [2]", cells[2]
+    runs, sweeping, drawing, table = (
+        next(cell for cell in cells if word in cell)
+        for word in (".runs(", ".sweep(", "plots.accuracy", "plots.means")
+    )
+    with pytest.raises(CellExecutionError, match=r"ks has changed .* the cell of the parameters"):
         execute(edited, runs)
-    with pytest.raises(Exception, match="shows the runs of earlier parameters"):
-        execute(checking, drawing)
-    execute(*cells[2:])
+    assert "notebook.earlier" in printed(execute(check))
+    for skipping in (sweeping, drawing, table, "notebook.save(figure, 'old')", "first"):
+        with pytest.raises(CellExecutionError, match="NameError"):
+            execute(skipping)
+    execute("assert my_results == [1] and set(notebook.earlier['first'].k) == {1}")
+    execute(*cells[2:], "assert set(results.k) == {2}")
     after = {path: path.read_bytes() for path in tmp_path.glob("fresh/custom/*/*")}
     assert before.items() < after.items() and len(after) == 2 * len(before)
-    exercise = next(cell for cell in cells if "check(easiest" in cell)
-    (output,) = execute(*cells[3:5], "easiest = unseen[0]", exercise)[-1:]
-    assert output.text in ("Correct.\n", "Not quite: try again.\n")
+    execute(edited, check, drawing)  # the same parameters again take nothing away
+
+
+def test_a_model_typed_in_a_cell_outlives_an_edit_of_the_parameters(execute):
+    imports, parameters, check = code_of(nbformat.read(NOTEBOOKS[1], 4))[:3]
+    typed = (ROOT / "examples" / "models.py").read_text() + "from functools import partial"
+    mine = f"{parameters}\nsmall = partial(GRU, width=8)\nmodels = [GRU, small]"
+    execute(imports, parameters, check, typed, mine, check, f"{mine}\nks = 2", check)
+    execute("assert [model.name for model in models] == [GRU.__name__, 'GRU(width=8)']")
+
+
+def test_14_shows_a_seed_of_the_smallest_case_that_was_trained_by_hand(scheduler, execute):
+    nothing = dict.fromkeys(["seeds", "changes", "without", "layers", "tables", "on_diverse"])
+    cells = code_of(dry(NOTEBOOKS[14], scheduler, **nothing)[0])
+    needed = ("def controls_of", "three =", "trainings =", "def show_seeds", "smallest =")
+    showing = next(cell for cell in cells if "stored_seeds" in cell)
+    execute(NO_LAYOUT, *cells[:3], *(c for c in cells if any(w in c for w in needed)), showing)
+    execute("notebook.sweep([taskcg.Run(**dict(pair_runs[0]) | {'seed': 7})])")
+    assert "Estimate" not in printed(execute(showing, "assert list(quick.seed) == [0, 0, 7]"))
 
 
 def cells_until(number, words):
@@ -164,14 +217,25 @@ def test_each_question_that_13_suggests_gives_a_run_for_each_value(execute):
 
 
 @pytest.mark.parametrize(
-    ("vary", "advice"), [("n", 'split = "random:k=3"'), ("examples", 'changes = "curriculum=0"')]
+    ("vary", "advice"),
+    [
+        ("n", 'split = "random:k=3"'),
+        ("examples", 'changes = "curriculum=0"'),
+        ("steps", 'changes = "curriculum=25"'),
+    ],
 )
 def test_13_says_what_else_a_question_needs(vary, advice, execute):
     imports, parameters, planning = cells_until("13", "plan = []")
-    question = f"{parameters}\nvary, values = {vary!r}, [10, 20]"
-    with pytest.raises(Exception, match=rf"with {vary} = 10: .*\n.*{advice}"):
+    question = f"{parameters}\nvary, values = {vary!r}, [30, 60]"
+    with pytest.raises(Exception, match=rf"with {vary} = 30: .*\n.*{advice}"):
         execute(imports, question, *planning)
     execute(f"{question}\n{advice}", *planning, "assert len({run.key for _, run in plan}) == 2")
+
+
+def test_13_knows_depth_as_layers(execute):
+    imports, parameters, planning = cells_until("13", "plan = []")
+    with pytest.raises(CellExecutionError, match="Did you mean layers"):
+        execute(imports, f"{parameters}\nvary = 'depth'", *planning)
 
 
 def save_language_model(folder, seed):

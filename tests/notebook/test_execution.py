@@ -1,18 +1,22 @@
 """The notebooks as people run them. pytest also checks each one's stored outputs, with nbval."""
 
+import json
 import os
 import re
 import subprocess
 import sys
+import tempfile
 from contextlib import redirect_stdout, suppress
 
 import nbformat
+import papermill
 import psutil
 import pytest
-from helpers import NOTEBOOKS, ROOT, tagged
+from helpers import NOTEBOOKS, ROOT, pictures, tagged
 from refresh import copies
 
 from taskcg import cli
+from taskcg.notebook import execute
 from taskcg.notebook.execute import parameter_names
 
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
@@ -34,6 +38,11 @@ def test_a_committed_notebook_has_outputs_for_nbval_to_check(path):
     assert all(cell.execution_count for cell in notebook.cells if cell.cell_type == "code")
     assert len(tagged(notebook, "parameters")) == 1 and not tagged(notebook, "injected-parameters")
     assert "Not answered yet." in printed(notebook) and "Estimate" not in printed(notebook)
+
+
+@each_notebook
+def test_papermill_reads_every_parameter(path):
+    assert list(papermill.inspect_notebook(path)) == parameter_names(path)
 
 
 def test_every_committed_figure_and_table_is_redrawn_by_a_notebook():
@@ -120,6 +129,47 @@ def test_the_command_runs_any_notebook_in_its_own_python(tmp_path, monkeypatch):
     assert (tmp_path / "done").read_text() == f"{sys.prefix} 1,2"
 
 
+def write_notebook(path, parameters, *sources):
+    cells = [*map(nbformat.v4.new_code_cell, [parameters, *sources])]
+    cells[0].metadata.tags = ["parameters"]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), path)
+
+
+def test_the_executed_copy_lies_with_its_parameters_in_any_place_and_environment(
+    tmp_path, monkeypatch
+):
+    (deep := tmp_path / ("{braces} and a long name " * 4).strip()).mkdir()
+    monkeypatch.chdir(deep)
+    monkeypatch.setattr(tempfile, "tempdir", str(deep))
+    monkeypatch.setenv("MPLBACKEND", "Agg")
+    check = "import taskcg\nnotebook = taskcg.Notebook('mine', globals())"
+    drawing = ["notebook.save(taskcg.plots.three_ideas(), 'saved')", "taskcg.plots.three_ideas();"]
+    write_notebook(deep / "mine.ipynb", "seeds = None", check, *drawing)
+    assert cli.main(["run", str(deep / "mine.ipynb"), "-p", "seeds", "2"]) == 0
+    (folder,) = deep.glob("outputs/custom/*")
+    assert json.loads((folder / "parameters.json").read_text())["seeds"] == [2]
+    cells = nbformat.read(folder / "mine.ipynb", 4).cells
+    assert [pictures(cell.outputs) for cell in cells[-2:]] == [1, 1]
+
+
+def test_a_killed_kernel_gets_one_line_and_leaves_its_copy(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
+    write_notebook(tmp_path / "a.ipynb", "print('so far')", "import os; os._exit(9)")
+    assert cli.main(["run", "a.ipynb"]) == 1
+    (line,) = capfd.readouterr().err.splitlines()
+    assert "the kernel of a died" in line
+    assert printed(nbformat.read(tmp_path / "outputs" / "executed" / "a.ipynb", 4)) == "so far\n"
+
+
+def test_with_little_memory_notebooks_run_one_at_a_time(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    little = psutil.virtual_memory()._replace(available=2**20)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: little)
+    write_notebook(tmp_path / "a.ipynb", "pass")
+    write_notebook(tmp_path / "b.ipynb", "open('outputs/executed/a.ipynb').close()")
+    assert cli.main(["run", "a.ipynb", "b.ipynb"]) == 0
+
+
 def test_notebooks_run_side_by_side_speak_in_order_and_a_failure_stops_the_rest(
     tmp_path, monkeypatch, capsys
 ):
@@ -135,8 +185,10 @@ def test_notebooks_run_side_by_side_speak_in_order_and_a_failure_stops_the_rest(
         notebook.cells = [nbformat.v4.new_code_cell(source)]
         nbformat.write(notebook, tmp_path / f"{name}.ipynb")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "cpu_count", lambda: 3)
+    monkeypatch.setattr(execute, "MEMORY", 1)
     assert cli.main(["run", "a.ipynb", "b.ipynb", "c.ipynb"]) == 1
     out, error = capsys.readouterr()
-    assert re.search("first ✓.*second.*ZeroDivisionError", out, re.DOTALL) and "b failed" in error
+    assert re.search("first ✓.*== b.*second", out, re.DOTALL) and "ZeroDivisionError" in error
     with suppress(psutil.NoSuchProcess):
         psutil.Process(int((tmp_path / "pid").read_text())).wait(timeout=60)

@@ -1,12 +1,19 @@
+import json
+import os
 import re
-import string
+import runpy
+from functools import partial
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import NOTEBOOKS, ROOT, tiny
 
-from taskcg import STYLES, InputError, Notebook, WithinK
-from taskcg.notebook.parameters import modules, settings
+from taskcg import InputError, Notebook, WithinK, agreements, benchmark
+from taskcg.notebook.execute import parameter_names
+from taskcg.notebook.notebook import benchmarks
+from taskcg.notebook.parameters import settings
 
 
 def opened(folder, **given):
@@ -36,6 +43,7 @@ def opened(folder, **given):
         ("slots", None, [None]),
         ("slots", ["null"], [None]),
         ("positions", "Rotary,none", ["rotary", "none"]),
+        ("positions", "none", ["none"]),
         ("profile", "Tiny", "tiny"),
         ("device", "None", None),
     ],
@@ -50,14 +58,16 @@ def test_every_spelling_of_a_value(tmp_path, name, value, expected):
         ({"seed": 1}, "unknown parameter 'seed'. Did you mean seeds. Choose from profile, seeds"),
         ({"Profile": "tiny"}, "Did you mean profile"),
         ({"ns": 5}, "unknown parameter 'ns'"),
-        ({"ks": 0}, "ks = 0: .* greater than or equal to 1"),
-        ({"ks": "2,x"}, "ks = 'x': .* integer"),
+        ({"ks": 0}, "ks = 0, but it takes whole numbers from 1 to 32"),
+        ({"ks": "2,x"}, "ks = 'x', but it takes whole numbers"),
         ({"ks": 2.5}, "ks = 2.5"),
         ({"seeds": -1}, "seeds = -1"),
         ({"seeds": True}, "seeds = True"),
         ({"seeds": "5-2"}, "5-2 is no range of 1 to 10,000 values"),
-        ({"positions": []}, "positions"),
-        ({"profile": "quick"}, "'tiny', 'fast', 'thorough' or 'paper'"),
+        ({"positions": []}, "positions cannot be None"),
+        ({"positions": "None"}, "positions cannot be None"),
+        ({"slots": "0"}, "slots = 0"),
+        ({"profile": "quick"}, "tiny, fast, thorough, paper"),
         ({"device": "gpu"}, "choose from auto, cpu, cuda"),
         ({"device": "cuda:99"}, "choose from auto, cpu"),
     ],
@@ -106,6 +116,7 @@ def test_with_no_seeds_a_setting_gets_those_stored_in_a_row(tmp_path, scheduler)
 
 def test_an_exercise_never_stops_the_notebook_or_shows_a_librarys_error(tmp_path, capsys):
     notebook, _ = opened(tmp_path)
+    capsys.readouterr()
     for answer in (None, 2, 3, "a quarter"):
         notebook.check(answer, lambda answer: np.float64(4) / answer == 2)
     assert capsys.readouterr().out.splitlines() == [
@@ -121,7 +132,7 @@ def test_a_path_with_spaces_and_commas_is_one_path(tmp_path, form):
     path = tmp_path / "My Drive, old" / "my modules.py"
     path.parent.mkdir()
     path.write_text("def flip(text): return text[::-1]")
-    names = [getattr(bench, "name", bench) for bench in modules(form.format(path))]
+    names = [getattr(bench, "name", bench) for bench in benchmarks(form.format(path))]
     assert names == re.findall(r"\w+", form.format("my_modules"))
 
 
@@ -141,8 +152,94 @@ def test_only_seeds_in_a_row_are_described_as_a_range(tmp_path, capsys, seeds, l
     assert f"Seeds: {listed}. " in capsys.readouterr().out
 
 
-def test_an_imported_constant_is_not_taken_for_a_parameter(tmp_path):
-    imported = {"ascii_lowercase": string.ascii_lowercase, "STYLES": STYLES}
-    assert imported.items() <= opened(tmp_path, **imported)[1].items()
-    with pytest.raises(ValueError, match="unknown parameter 'digits'"):
-        opened(tmp_path, digits="3")
+def test_a_script_is_checked_for_typos_and_may_import_and_keep_what_it_likes(tmp_path):
+    def script(line):
+        source = f"import taskcg\nfrom string import digits\nhere = {str(tmp_path)!r}\n{line}\n"
+        source += "outputs = here\nnotebook = taskcg.Notebook('mine', globals())\nlater = 1"
+        (file := tmp_path / f"{len(line)}.py").write_text(source)
+        return runpy.run_path(str(file))["notebook"].values
+
+    assert script("seeds = 2")["seeds"] == [2]
+    with pytest.raises(InputError, match="Did you mean profile"):
+        script("profle = 'tiny'")
+
+
+def test_each_folder_says_which_parameters_it_is_for(tmp_path):
+    for k in (2, 3):
+        opened(tmp_path, ks=k)
+    found = [json.loads(path.read_text()) for path in tmp_path.glob("custom/*/parameters.json")]
+    assert sorted(given["ks"] for given in found) == [[2], [3]]
+
+
+def test_a_saved_table_keeps_its_labels_and_its_small_numbers(tmp_path):
+    notebook, _ = opened(tmp_path)
+    notebook.save(pd.DataFrame({"rate": [1e-5, 3e-5]}), "rates")
+    notebook.save(pd.DataFrame({"full": {"direct": 0.0, "steps": 1.0}}), "styles")
+    notebook.save(pd.DataFrame({"full": {4: 0.0, 5: 1.0}}), "lengths")
+    assert [path.read_text().split() for path in notebook.written] == [
+        ["rate", "1e-05", "3e-05"],
+        [",full", "direct,0.0", "steps,1.0"],
+        [",full", "4,0.0", "5,1.0"],
+    ]
+
+
+@pytest.mark.parametrize("answer", [("filter", "srot"), ["filter", "srot"], "filter, srot"])
+def test_the_hint_names_the_misspelled_module(tmp_path, capsys, answer):
+    diverse = benchmark("diverse")
+    opened(tmp_path)[0].check(answer, lambda task: agreements(diverse, [("sort",)], [task]) == 1)
+    assert "Not quite: diverse has no module 'srot'" in capsys.readouterr().out
+
+
+def test_models_may_be_paths_classes_or_partials(tmp_path):
+    file = tmp_path / "My Drive" / "models.py"
+    file.parent.mkdir()
+    file.write_bytes((ROOT / "examples" / "models.py").read_bytes())
+    gru = runpy.run_path(str(file))["GRU"]
+
+    def names(models):
+        notebook = Notebook("mine", {"models": models, "outputs": tmp_path}, "models")
+        return [model.name for model in notebook.values["models"]]
+
+    assert names(f"{file}:GRU,{file}:Looped") == ["GRU", "Looped"]
+    assert names([gru, partial(gru, width=8)]) == ["GRU", "GRU(width=8)"]
+    assert (names(gru), names("None")) == (["GRU"], [])
+
+
+def test_a_student_reads_the_cache_of_a_read_only_project_and_writes_their_own(
+    tmp_path, monkeypatch
+):
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "notebooks" / "00_tour.ipynb").touch()
+    monkeypatch.chdir(tmp_path)
+    teacher, student = Notebook("mine", {}), Notebook("mine", {"outputs": "student"})
+    teacher.write(kept := teacher.cache("probes/*.json", tiny(), len), "{}")
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert student.cache("probes/*.json", tiny(), len) == kept
+    assert student.cache("probes/*.json", tiny(), len, 1).parent == tmp_path / "student" / "probes"
+
+
+def test_a_folder_that_takes_no_files_says_what_to_do(tmp_path):
+    (tmp_path / "custom").touch()
+    with pytest.raises(InputError, match="Give outputs a folder of your own"):
+        opened(tmp_path)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_the_check_takes_none_or_refuses_it_by_name_and_refuses_the_impossible(path, tmp_path):
+    cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    # The runs judge these, which 13 does before it trains. Any text may name a place.
+    free = {"outputs", "scheduler", "vary", "values", "split"}
+
+    def refusal(name, value):
+        namespace = {}
+        exec(f"{cells[0]}\n{cells[1]}", namespace)
+        namespace |= {"outputs": tmp_path, name: value}
+        try:
+            exec(re.search(r"(?s).*?Notebook\((?:.*?\n\)|[^\n]*)", cells[2])[0], namespace)
+        except InputError as error:
+            return str(error)
+
+    for name in set(parameter_names(path)) - {"outputs"}:
+        assert name in (refusal(name, None) or name)
+        for value in [] if name in free else ["-1", "10000000000", "what"]:
+            assert refusal(name, value), f"{name} = {value}"
