@@ -25,6 +25,7 @@ from twinaudit.errors import InputError, unknown
 from twinaudit.files.writing import atomic_write
 from twinaudit.terminal import say
 
+PYTHON = {"kernel_name": "python3"}  # whichever one a notebook was last saved with
 MEMORY = 2**30  # bytes that the largest notebook takes
 SINGLE = ("profile", "outputs", "device", "scheduler")  # the parameters that are no lists
 # By default, the libraries' million objects are searched for garbage again and again, and at exit.
@@ -74,10 +75,10 @@ class Job(NotebookClient):
     def __init__(self, path: Path, values: dict[str, str]) -> None:
         notebook = load_notebook_node(str(path))
         if values:
-            notebook = parameterize_notebook(notebook, values, language="python")
+            notebook = parameterize_notebook(notebook, values, **PYTHON, language="python")
         for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
             cell.update(outputs=[], execution_count=None)  # none may pass for this run's
-        super().__init__(notebook, kernel_name="python3", kernel_manager_class=OwnKernel)
+        super().__init__(notebook, **PYTHON, kernel_manager_class=OwnKernel)
         self.extra_arguments = [f"--IPKernelApp.exec_lines={line}" for line in START]
         self.log.disabled = True  # it would repeat each error, with a traceback
         # nbclient would answer Ctrl-C by ending only this kernel.

@@ -156,7 +156,7 @@ def test_a_typo_among_the_parameters_is_refused_until_it_is_mended(
 
 
 def test_cells_rerun_after_an_edit_never_mix_old_and_new_parameters(tmp_path, scheduler, execute):
-    small = {"ks": 1, "slots": None, "styles": "direct", "models": None, "formats": None}
+    small = {"ks": 1, "slots": [None], "styles": "direct", "models": None, "formats": None}
     cells = code_of(dry(NOTEBOOKS[1], scheduler, **small)[0])
     execute(NO_LAYOUT, *cells, "my_results = [1]", "first = results")
     before = {path: path.read_bytes() for path in tmp_path.glob("fresh/custom/*/*")}
