@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from taskcg.base.folders import project_folder
 from twinaudit.errors import InputError, unknown
 
 MOST_VALUES = 10_000
@@ -59,11 +60,18 @@ def several(value: Any) -> list[Any]:
     return values
 
 
+def located(source: str) -> str:
+    """A file that the working folder lacks may be the project's: JupyterLab works in notebooks/."""
+    file, project = re.sub(r":\w+$", "", source), project_folder()
+    in_project = project and (project / file).is_file() and not Path(file).exists()
+    return f"{project}/{source}" if in_project else source
+
+
 def sources(value: Any) -> list[Any]:
     """The benchmarks or models that are listed: names, paths, or the objects themselves."""
-    is_one_file = isinstance(value, str) and Path(value[:255]).is_file()
+    is_one_file = str(value).endswith(".py") and Path(value).is_file()
     listed = [value] if is_one_file else parts(value, SOURCE)
-    return [text(part) if isinstance(part, str) else part for part in listed]
+    return [located(str(text(part))) if isinstance(part, str) else part for part in listed]
 
 
 def settings(value: Any) -> dict[str, Any]:

@@ -205,6 +205,16 @@ def test_models_may_be_paths_classes_or_partials(tmp_path):
     assert (names(gru), names("None")) == (["GRU"], [])
 
 
+@pytest.mark.parametrize("folder", [ROOT, ROOT / "notebooks"])
+def test_the_projects_files_are_found_from_a_terminal_and_from_jupyterlab(
+    folder, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(folder)
+    given = {"models": "examples/models.py:GRU", "benchmarks": "examples/rearrangements.py"}
+    values = Notebook("mine", given | {"outputs": tmp_path}, "models benchmarks").values
+    assert [values[name][0].name for name in given] == ["GRU", "rearrangements"]
+
+
 def test_a_student_reads_the_cache_of_a_read_only_project_and_writes_their_own(
     tmp_path, monkeypatch
 ):
