@@ -11,17 +11,16 @@ import json
 import random
 import subprocess
 import sys
-import time
 from itertools import cycle, islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from taskcg.base.chance import shuffled, stream
-from taskcg.splits.split import Sides
-from taskcg.tasks.modules import without_identity
 
 import taskcg
+from taskcg.modules import without_identity
+from taskcg.samplers import Sides
+from taskcg.seeding import seeded_rng, shuffled
 from twinaudit.languages import nlrx, pcfg, scan
 
 DIVERSE = taskcg.benchmark("diverse")
@@ -29,13 +28,14 @@ DIVERSE = taskcg.benchmark("diverse")
 LAUNCHER = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
 
 
 def with_repeats(count: int) -> Sides:
     """Random seven-slot tasks that may repeat a module, so that most are different functions."""
-    numbers = stream(0, "audit").permutation(7**7)[:count].tolist()
+    numbers = seeded_rng(0, "audit").permutation(7**7)[:count].tolist()
     tasks = [tuple(DIVERSE.names[n // 7**slot % 7] for slot in range(7)) for n in numbers]
     return tasks[: count * 4 // 5], tasks[count * 4 // 5 :]
 
@@ -43,7 +43,7 @@ def with_repeats(count: int) -> Sides:
 def scan_lines(count: int) -> list[str]:
     """Commands with their actions. SCAN has 20,910, so more lines repeat some."""
     pairs = product(scan.PHRASES, ["and", "after"], scan.PHRASES)
-    commands = shuffled([*scan.PHRASES, *map(" ".join, pairs)], stream(0, "audit"))
+    commands = shuffled([*scan.PHRASES, *map(" ".join, pairs)], seeded_rng(0, "audit"))
     return [f"IN: {c} OUT: {scan.INTERPRETER(c, None)}" for c in islice(cycle(commands), count)]
 
 
@@ -91,11 +91,12 @@ def python_lines(count: int) -> list[str]:
 
 
 def timed(*arguments: object) -> dict[str, object]:
-    start = time.perf_counter()
+    """The processor's time of all its processes, which a busy machine hardly changes."""
     command = [Path(sys.executable).with_name("taskcg"), "audit", *arguments, "--format", "csv"]
-    peak = int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)]))
-    seconds = round(time.perf_counter() - start, 1)
-    return {"seconds": seconds, "peak_mb": peak >> (20 if sys.platform == "darwin" else 10)}
+    printed = subprocess.check_output([sys.executable, "-c", LAUNCHER, *map(str, command)])
+    seconds, peak = printed.split()
+    peak_mb = int(peak) >> (20 if sys.platform == "darwin" else 10)
+    return {"cpu_seconds": round(float(seconds), 1), "peak_mb": peak_mb}
 
 
 def of_modules(name: str, sides: Sides) -> dict[str, object]:
