@@ -34,6 +34,7 @@ def kinds(train, test):
         ("xs", "max(xs)", "xs[-1]", ["[1, 2]", "[3, 5]"], "new"),
         ("d", "d['a']", "d['a'] * d['b']", ["{'a': 2, 'b': 1}", "{'a': 3, 'b': 1}"], "new"),
         ("n, on", "n", "n * on", ["2, True", "3, True"], "new"),
+        ("s, t, m, n", "s[m - 1] + t[n - 1]", "s[m-1] + t[n-1]", ["'abc', 'de', 3, 2"], "twin"),
         ("x", "[x]", "[x] if x else [None]", ["None", "b'a'"], "undecided"),  # they cannot vary
         ("p, n", "p * 1.05**n", "eval('p' + '*1.05' * n)", ["10000, 5", "2, 1"], "twin"),
     ],

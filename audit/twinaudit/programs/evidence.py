@@ -20,7 +20,7 @@ from twinaudit.programs.workers import Failure
 
 Batch = tuple[str, ...] | None  # the names of some rows' inputs, or None for INPUTS
 Pair = tuple[str, str]
-VARIATIONS, ENOUGH = 32, 10  # to make of a row's own inputs; and the fewest that a twin must answer
+VARIATIONS, ENOUGH = 64, 10  # to make of a row's own inputs; and the fewest that a twin must answer
 PATH = re.compile(r"/|\.[a-z]\w*$")
 
 
@@ -59,9 +59,8 @@ def type_of(value: Any) -> str:
 def varied(value: Any, rng: Random) -> Any:
     """Another value of the same type and shape. Numbers keep their sign, and paths stay.
 
-    >>> count, numbers, path = varied((3, [-1.5, -2.0], "data/a.db"), Random(0))
-    >>> count > 3, max(numbers) < 0, path
-    (True, True, 'data/a.db')
+    >>> varied(-3, Random(0)) < 0, varied({"file": "data/a.db"}, Random(0))
+    (True, {'file': 'data/a.db'})
     """
 
     def some_of(items: list[Any]) -> list[Any]:
@@ -72,7 +71,8 @@ def varied(value: Any, rng: Random) -> Any:
         case bool():
             return rng.random() < 0.5
         case int():
-            return rng.randint(value != 0, 2 * abs(value) + 20) * (-1 if value < 0 else 1)
+            most = rng.choice([abs(value), 2 * abs(value) + 20])  # a smaller index is still one
+            return rng.randint(value != 0, most) * (-1 if value < 0 else 1)
         case float():
             return math.copysign(round(rng.uniform(0, 2 * abs(value) + 1), 3), value)
         case str() if not PATH.search(value):
@@ -81,8 +81,9 @@ def varied(value: Any, rng: Random) -> Any:
             return "".join(some_of([new if rng.random() < 0.3 else old for old, new in pairs]))
         case list():
             return some_of([varied(item, rng) for item in value])
-        case tuple():
-            return tuple(varied(item, rng) for item in value)
+        case tuple() if value:  # mostly one item, since arguments may depend on each other
+            places = range(len(value)) if rng.random() < 0.25 else [rng.randrange(len(value))]
+            return tuple(varied(item, rng) if n in places else item for n, item in enumerate(value))
         case set():
             return set(varied(sorted(value, key=repr), rng))
         case dict():
