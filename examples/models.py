@@ -15,11 +15,17 @@ class GRU(nn.Module):
         super().__init__()
         self.tokens = nn.Embedding(vocabulary, width)
         self.gru = nn.GRU(width, width, layers, batch_first=True)
-        self.head = nn.Linear(width, vocabulary)
+        self.norm, self.head = nn.LayerNorm(width), nn.Linear(width, vocabulary)
+        nn.init.normal_(self.tokens.weight, std=0.3)
+        # From PyTorch's own first weights, it forgets its input before it must write it.
+        for name, weight in self.gru.named_parameters():
+            if name.startswith("weight_hh"):
+                for gate in weight.data.chunk(3):
+                    nn.init.orthogonal_(gate)
 
     def forward(self, tokens: Tensor) -> Tensor:
         states, _ = self.gru(self.tokens(tokens))  # [B, T, width]
-        return self.head(states)
+        return self.head(self.norm(states))
 
 
 class Looped(nn.Module):

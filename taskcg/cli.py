@@ -61,6 +61,7 @@ def audit(**options: Any) -> None:
 @option("--seed", default=0)
 @option("--examples", default=10_000, help="For training.")
 @option("--test-examples", default=2000)
+@option("--describe", is_flag=True, help="Add each example in words, for a language model.")
 @option("--out", metavar="FILE.jsonl", help="By default, standard output.")
 def export(out: str | None, **options: Any) -> None:
     """Write examples as JSON Lines. SPLIT is a file, or such as within_k:k=3,slots=7."""

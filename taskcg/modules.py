@@ -30,7 +30,8 @@ def without_identity(task: Task) -> Task:
 
 
 def sort(text: str) -> str:
-    """
+    """The letters in alphabetical order.
+
     >>> sort("cgmahb")
     'abcghm'
     """
@@ -38,7 +39,8 @@ def sort(text: str) -> str:
 
 
 def concatenate(text: str, second: str) -> str:
-    """
+    """The string, followed by the second input.
+
     >>> concatenate("sewlrz", "yseoqn")
     'sewlrzyseoqn'
     """
@@ -46,7 +48,7 @@ def concatenate(text: str, second: str) -> str:
 
 
 def filter(text: str) -> str:
-    """The vowels.
+    """The vowels (a, e, i, o, u), in their order.
 
     >>> filter("dcfoji")
     'oi'
@@ -55,7 +57,8 @@ def filter(text: str) -> str:
 
 
 def shift(text: str) -> str:
-    """
+    """Each letter replaced by the next of the alphabet, and z by a.
+
     >>> shift("hjfsdz")
     'ikgtea'
     """
@@ -63,7 +66,7 @@ def shift(text: str) -> str:
 
 
 def union(text: str, second: str) -> str:
-    """The first occurrence of each letter.
+    """The first occurrence of each letter, in the string followed by the second input.
 
     >>> union("sewlrz", "yseoqn")
     'sewlrzyoqn'
@@ -72,7 +75,7 @@ def union(text: str, second: str) -> str:
 
 
 def mode(text: str) -> str:
-    """The commonest letter, and of those the earliest in the alphabet.
+    """The commonest letter, and of those the earliest in the alphabet. No letters give none.
 
     >>> mode("wjdnkk"), mode("ba"), mode("")
     ('k', 'a', '')

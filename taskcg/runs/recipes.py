@@ -56,7 +56,7 @@ TABLE = [
     Row("thorough", "diverse direct", {"width": 96, "heads": 3, "loss": "expected"}),
     Row("thorough", "diverse steps", {"width": 96, "heads": 3, "loss": "written"}),
     Row("tiny fast thorough", "mixed", {"stages": 0.5, "curriculum": 0}),
-    Row("fast thorough", OWN, {"optimiser": "adamw", "adamw_rate": 0.003, "warmup": 50}),
+    Row("fast thorough", OWN, {"optimiser": "adamw", "adamw_rate": 0.005, "warmup": 50}),
 ]
 # fmt: on
 DEPARTURES = {

@@ -64,3 +64,69 @@ def test_both_packages_refuse_with_one_error():
     assert taskcg.InputError is twinaudit.InputError
     with pytest.raises(taskcg.InputError, match="Did you mean scan"):
         audit_programs(["walk"], ["run"], "scam")
+
+
+def exported(tmp_path, style, answer_of, **options):
+    """The scores of a model that answers each test row, from its task and its inputs."""
+    text = taskcg.export(tmp_path / "e.jsonl", "within_k:k=3", "diverse", style=style, **options)
+    rows = [json.loads(line) for line in text.splitlines()]
+    train = {tuple(row["task"].split()) for row in rows if row["split"] == "train"}
+    answers = [
+        {
+            "id": r["id"],
+            "prediction": answer_of(r["task"].split(), r["prompt"].split()[5::2], train),
+        }
+        for r in rows
+        if r["split"] == "test"
+    ]
+    report = audit_programs(tmp_path / "e.jsonl", predictions=answers)
+    (scores,) = report.predictions
+    assert f"novel: {scores['novel']:.3f} of" in str(report)
+    return scores["accuracy"]["all"], scores["final"], scores["novel"]
+
+
+DIVERSE, FEW = taskcg.benchmark("diverse"), {"examples": 1, "test_examples": 240}
+
+
+@pytest.mark.parametrize(
+    ("style", "written", "scores"),
+    [
+        ("direct", lambda steps: steps[-1], (1, 1, 1)),
+        ("direct", lambda steps: f' "{steps[-1] or "_"}"\n', (1, 1, 1)),
+        ("direct", lambda steps: "x" + steps[-1][:10], (0, 0, 0)),
+        ("steps", lambda steps: "\n".join(step or "_" for step in steps), (1, 1, 1)),
+        ("steps", lambda steps: ", ".join(steps), (1, 1, 1)),
+        ("steps", lambda steps: "\n".join(steps), (1, 1, 1)),
+        ("steps", lambda steps: steps[-1], (0, 1, 1)),
+    ],
+)
+def test_predictions_for_an_export_may_be_plain_strings(tmp_path, style, written, scores):
+    def answer(task, inputs, _):
+        return written(DIVERSE.steps(task, *inputs))
+
+    assert exported(tmp_path, style, answer, **FEW) == scores
+
+
+def test_a_model_that_only_copies_gets_no_novel_answer(tmp_path):
+    def copied(task, inputs, train):
+        known = {DIVERSE.steps(other, *inputs)[-1][:12] for other in train}
+        return answer if (answer := DIVERSE.steps(task, *inputs)[-1][:12]) in known else "wrong"
+
+    full, final, novel = exported(tmp_path, "direct", copied, **FEW)
+    assert 0.5 < full == final < 1 and novel == 0
+
+
+def test_an_export_can_state_its_modules_in_words():
+    def first(benchmark):
+        split = ([tuple(benchmark.modules)[:2]], [tuple(benchmark.modules)[1::-1]])
+        text = taskcg.export(None, split, benchmark, examples=1, test_examples=1, describe=True)
+        return json.loads(text.splitlines()[0])
+
+    row, uniform = first(DIVERSE), taskcg.benchmark("uniform", seed=3)
+    assert "1. sort: The letters in alphabetical order.\n2. concatenate:" in row["instruction"]
+    assert all(f'"{text}"' in row["instruction"] for text in row["prompt"].split()[4::2])
+    assert f"1. f1: Each letter replaced: a by {uniform.steps(['f1'], 'a')[0]}, b by" in str(
+        first(uniform)
+    )
+    with pytest.raises(taskcg.InputError, match="module flip in words, give it a docstring"):
+        first(taskcg.benchmark({"flip": lambda text: text[::-1], "chop": lambda text: text[1:]}))

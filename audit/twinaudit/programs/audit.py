@@ -121,7 +121,7 @@ def audit_programs(
         checks = disagreements(trials, ours + theirs)
         layers = strata(trials, theirs) if tables else None
         for table in tables:
-            right, notes = mark(table, theirs, columns, trials, predicted == "programs")
+            right, notes = mark(table, (ours, theirs), columns, trials, predicted == "programs")
             scores.append(notes | summary(pd.Series(right, dtype=float), lines, layers))
     paths = [table.path for table in (*dict.fromkeys(line.table for line in read), *tables)]
     files = [*filter(None, paths), *([Path(benchmark)] if is_file(benchmark) else [])]

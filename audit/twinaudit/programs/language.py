@@ -29,6 +29,8 @@ READING_SECONDS = 5  # at least, for a function that reads a line and runs no pr
 # A 64-bit hash for each input, or the text of an answer that has floats; and why the first is
 # UNKNOWN, or else the first error.
 Answers = tuple[bytes | list[int | str], str | None]
+# Whether each output is right, and any further scores, each as a mark for the lines that it counts.
+Marks = tuple[dict[int, bool], dict[str, list[bool]]]
 
 
 class Language:
@@ -118,6 +120,10 @@ class Language:
         else:
             ours = self.call("TARGET", text)
         return None if matches(target, ours) else [" ".join(words_in(a)) for a in (target, ours)]
+
+    def mark(self, train: list[Any], test: list[Any], outputs: dict[int, Any]) -> Marks:
+        """A model's outputs, by their place among the test lines. This runs in the caller."""
+        return {place: matches(output, test[place].target) for place, output in outputs.items()}, {}
 
 
 def fresh(x: Any) -> Any:

@@ -177,9 +177,14 @@ def as_programs(trials: Trials, test: list[Line], written: dict[int, Line]) -> t
 
 
 def mark(
-    table: Table, test: list[Line], columns: dict[str, str], trials: Trials, programs: bool
+    table: Table,
+    sides: tuple[list[Line], ...],
+    columns: dict[str, str],
+    trials: Trials,
+    programs: bool,
 ) -> tuple[list[bool], dict[str, Any]]:
     """Whether the model is right on each test line, and notes. No answer is a wrong one."""
+    train, test = sides
     unwrap(table, test, trials)
     solution = {"solution"} - test[0].row.cells.keys()  # EvalPlus's name, unless it is the test's
     column = table.column([*PREDICTIONS, *(solution if programs else VERDICTS), *OUTPUTS])
@@ -188,14 +193,14 @@ def mark(
     table.check_encoding([column, *IDS, *PROMPTS, *PROGRAMS])
     how, rows = pair_up(table, test, columns, trials)
     right = {p: r for p, row in rows.items() if (r := result_in(table, row, column)) is not None}
-    errors: dict[int, str] = {}
+    errors, more = dict[int, str](), dict[str, list[bool]]()
     if programs:
         written = {p: rewritten(test[p], columns["program"], str(r)) for p, r in right.items()}
         right, errors = as_programs(trials, test, written)
     elif column not in VERDICTS:
         check_targets(test, columns.get("target"))
         table.check_numbers(column)
-        right = {place: matches(output, test[place].target) for place, output in right.items()}
+        right, more = trials.language.mark(train, test, right)
     check_pairs(table, rows, test, how, columns["program"], not programs and column not in VERDICTS)
     return [bool(right.get(place)) for place in range(len(test))], {
         "file": table.name,
@@ -204,6 +209,8 @@ def mark(
         "missing": [line.row.number for place, line in enumerate(test) if place not in right],
         "undecided": sorted(test[place].row.number for place in right if right[place] is None),
         "failing": sorted(test[place].row.number for place in errors),
+        **{name: round(sum(hits) / len(hits), 4) if hits else None for name, hits in more.items()},
+        "other_scores": {name: len(hits) for name, hits in more.items()},
         "first_error": errors[min(errors)] if errors else None,
     }
 

@@ -204,6 +204,10 @@ class ProgramAudit:
             if share is not None:
                 span = "95% interval {:.3f} to {:.3f}".format(*scores["interval"][kind])
                 yield f"{kind}: {share:.3f} of {scores['scored'][kind]:,} right ({span})."
+        for name, count in scores["other_scores"].items():
+            yield (
+                f"{name}: {scores[name]:.3f} of {count:,} right." if count else f"{name}: no line."
+            )
         for kind, gaps in scores["gap"].items():
             if gaps["raw"] is not None:
                 alike = "unknown" if gaps["matched"] is None else f"{gaps['matched']:+.3f}"
