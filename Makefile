@@ -35,6 +35,7 @@ sweep: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/waits.py
+	$(BIN)/python benchmarks/steps.py
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 $(READY): pyproject.toml constraints.txt

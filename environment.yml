@@ -7,8 +7,9 @@ dependencies:
   - beautifulsoup4>=4.13
   - click>=8.1
   - cloudpickle>=3
+  - cxx-compiler  # for the kernel; without it, training on a CPU is slower
   - distributed>=2025.11
-  - ipywidgets>=8.1
+  - ipywidgets>=7.7
   - jupyterlab>=4.2
   - lazy_loader>=0.4
   - matplotlib-base>=3.9
