@@ -139,7 +139,7 @@ def main() -> None:
     rows = [of_programs("scan", scan_lines(count)) for count in (2, 20_910, 209_100)]
     rows += [of_programs("pcfg", pcfg_lines(count)) for count in (27_000, 270_000)]
     rows += [of_programs("nlrx", nlrx_lines(count)) for count in (9000, 90_000)]
-    rows += [of_programs("python", python_lines(count)) for count in (1000, 10_000)]
+    rows += [of_programs("python", python_lines(count)) for count in (300, 3000)]
     if options.data:
         rows.append(of_release("nlrx", options.data, "targ-train.txt", "targ-test.txt"))
         rows.append(of_release("python", options.data, "mbpp.jsonl"))
