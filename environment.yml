@@ -16,7 +16,6 @@ dependencies:
   - numpy>=2
   - pandas>=2.2.2
   - papermill>=2.6
-  - pebble>=5.1
   - platformdirs>=4
   - psutil>=5.9
   - pyarrow>=16

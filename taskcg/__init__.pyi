@@ -4,6 +4,7 @@ from .audits.chains import audit as audit
 from .audits.command import audit_programs as audit_programs
 from .audits.exports import export as export
 from .audits.forecasts import score_forecast as score_forecast
+from .base.folders import KIT as KIT
 from .claims.verdicts import verdicts as verdicts
 from .measures import agreement as agreement
 from .measures import agreements as agreements
