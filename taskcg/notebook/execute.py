@@ -1,14 +1,19 @@
 """Running notebooks, with their parameters put in by papermill."""
 
+# ruff: noqa: E402
 import asyncio
 import os
 import re
+import sys
 import tempfile
 import uuid
 from contextlib import suppress
 from pathlib import Path
 from signal import SIGINT, default_int_handler, signal
 from typing import Any
+
+# nbformat's checker would spend a second on this optional grammar, which notebooks do not need.
+sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
 
 import nbformat
 import psutil
@@ -25,7 +30,6 @@ from twinaudit.errors import InputError, unknown
 from twinaudit.files.writing import atomic_write
 from twinaudit.terminal import say
 
-PYTHON = {"kernel_name": "python3"}  # whichever one a notebook was last saved with
 MEMORY = 2**30  # bytes that the largest notebook takes
 SINGLE = ("profile", "outputs", "device", "scheduler")  # the parameters that are no lists
 # By default, the libraries' million objects are searched for garbage again and again, and at exit.
@@ -62,9 +66,9 @@ class OwnKernel(AsyncKernelManager):
     """Starts this Python, whichever kernels are registered, and where it can, opens no port."""
 
     def __init__(self, **options: Any) -> None:
-        sockets = Path(tempfile.gettempdir()) / f"taskcg-{uuid.uuid4().hex[:12]}"
-        if os.name == "posix" and len(bytes(sockets)) < 100:  # a socket's path has a limit
-            options |= {"transport": "ipc", "ip": str(sockets)}
+        if os.name == "posix":  # a socket's path may have only about 100 bytes
+            folder = "/tmp" if len(tempfile.gettempdirb()) > 75 else tempfile.gettempdir()
+            options |= {"transport": "ipc", "ip": f"{folder}/taskcg-{uuid.uuid4().hex[:12]}"}
         os.environ.pop("MPLBACKEND", None)  # the kernel then takes the one that shows figures
         super().__init__(**options, kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
 
@@ -75,10 +79,11 @@ class Job(NotebookClient):
     def __init__(self, path: Path, values: dict[str, str]) -> None:
         notebook = load_notebook_node(str(path))
         if values:
-            notebook = parameterize_notebook(notebook, values, **PYTHON, language="python")
+            python = {"kernel_name": "python3", "language": "python"}
+            notebook = parameterize_notebook(notebook, values, **python)
         for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
             cell.update(outputs=[], execution_count=None)  # none may pass for this run's
-        super().__init__(notebook, **PYTHON, kernel_manager_class=OwnKernel)
+        super().__init__(notebook, kernel_name="python3", kernel_manager_class=OwnKernel)
         self.extra_arguments = [f"--IPKernelApp.exec_lines={line}" for line in START]
         self.log.disabled = True  # it would repeat each error, with a traceback
         # nbclient would answer Ctrl-C by ending only this kernel.

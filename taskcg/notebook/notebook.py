@@ -174,14 +174,14 @@ class Notebook:
         ours, theirs = self.outputs / file, read_only_outputs(self.values["outputs"])
         return theirs / file if theirs and (theirs / file).exists() and not ours.exists() else ours
 
-    def cache(self, file: str, run: Run, *decided_by: Any) -> Path:
-        """Where a slow result about a run is kept, by a pattern such as "probes/*.json".
+    def cache(self, file: str, runs: Iterable[Run], *decided_by: Any) -> dict[Run, Path]:
+        """Where a slow result about each run is kept, by a pattern such as "probes/*.json".
 
         `decided_by` are the functions and values that make it. An edit to them, or to what they
         use, gives another file, and a comment does not. If it does not exist yet, `write` it.
         """
-        key = digest([run.key, code_fingerprint(decided_by)])
-        return self.find(file.replace("*", f"{run.name}-{key}"))
+        code = code_fingerprint(decided_by)
+        return {r: self.find(file.replace("*", f"{r.name}-{digest([r.key, code])}")) for r in runs}
 
     def write(self, path: Path, content: str | bytes) -> None:
         try:

@@ -221,11 +221,12 @@ def test_a_student_reads_the_cache_of_a_read_only_project_and_writes_their_own(
     (tmp_path / "notebooks").mkdir()
     (tmp_path / "notebooks" / "00_tour.ipynb").touch()
     monkeypatch.chdir(tmp_path)
+    run = tiny()
     teacher, student = Notebook("mine", {}), Notebook("mine", {"outputs": "student"})
-    teacher.write(kept := teacher.cache("probes/*.json", tiny(), len), "{}")
+    teacher.write(kept := teacher.cache("probes/*.json", [run], len)[run], "{}")
     monkeypatch.setattr(os, "access", lambda *_: False)
-    assert student.cache("probes/*.json", tiny(), len) == kept
-    assert student.cache("probes/*.json", tiny(), len, 1).parent == tmp_path / "student" / "probes"
+    assert student.cache("probes/*.json", [run], len)[run] == kept
+    assert student.cache("probes/*.json", [run], len, 1)[run].parents[1].name == "student"
 
 
 def test_a_folder_that_takes_no_files_says_what_to_do(tmp_path):
