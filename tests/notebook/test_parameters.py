@@ -238,15 +238,15 @@ def test_a_folder_that_takes_no_files_says_what_to_do(tmp_path):
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_check_takes_none_or_refuses_it_by_name_and_refuses_the_impossible(path, tmp_path):
     cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-    # The runs judge these, which 13 does before it trains. Any text may name a place.
-    free = {"outputs", "scheduler", "vary", "values", "split"}
+    # The runs judge these before anything trains. Any text may name a place.
+    free = {"outputs", "scheduler", "vary", "values", "split", "model"}
 
     def refusal(name, value):
         namespace = {}
         exec(f"{cells[0]}\n{cells[1]}", namespace)
         namespace |= {"outputs": tmp_path, name: value}
         try:
-            exec(re.search(r"(?s).*?Notebook\((?:.*?\n\)|[^\n]*)", cells[2])[0], namespace)
+            exec(cells[2], namespace)
         except InputError as error:
             return str(error)
 
