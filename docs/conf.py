@@ -10,7 +10,13 @@ from sphinx.application import Sphinx
 project = html_title = "taskcg"
 extensions = ["myst_nb"]
 root_doc = "README"
-include_patterns = ["README.md", "CHANGELOG.md", "docs/*.md", "notebooks/[0-9]*.ipynb"]
+include_patterns = [
+    "README.md",
+    "CHANGELOG.md",
+    "audit/README.md",
+    "docs/*.md",
+    "notebooks/[0-9]*.ipynb",
+]
 html_theme = "furo"
 html_css_files = ["book.css"]
 html_js_files = ["book.js"]
@@ -22,7 +28,7 @@ nb_merge_streams = True
 
 PAGES = [
     "usage",
-    "audit",
+    "your-own",
     "method",
     "stored-runs",
     "scaling",
@@ -30,7 +36,7 @@ PAGES = [
     "teaching",
     "architecture",
 ]
-MANUAL = [*(f"docs/{page}" for page in PAGES), "CHANGELOG"]
+MANUAL = [*(f"docs/{page}" for page in PAGES), "audit/README", "CHANGELOG"]
 CONTENTS = {"Notebooks": ["notebooks/*"], "Manual": MANUAL}
 
 

@@ -3,7 +3,7 @@
     taskcg audit examples/arithmetic_train.csv examples/arithmetic_test.csv \\
         --benchmark examples/arithmetic.py
 
-The audit needs INPUTS and INTERPRETER. docs/audit.md lists what else a language may define.
+The audit needs INPUTS and INTERPRETER. audit/README.md lists what else a language may define.
 """
 
 import operator
