@@ -18,8 +18,7 @@ import torch
 
 from taskcg import Run
 from taskcg.runs.checkpoints import Saved, read_saved
-from taskcg.training.fitting import Training
-from taskcg.training.resuming import Bookmark
+from taskcg.training.fitting import Bookmark, Training
 
 RUN = "taskcg.Run(benchmark='uniform', split='within_k:k=3', style='steps', positions='relative'"
 SCRIPTS = {

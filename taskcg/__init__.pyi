@@ -27,10 +27,10 @@ from .settings import InputError as InputError
 from .splits.csv_files import load_split as load_split
 from .splits.csv_files import save_split as save_split
 from .splits.custom import Custom as Custom
-from .splits.designed import Designed as Designed
 from .splits.kinds import SPLITS as SPLITS
 from .splits.levels import agreement_levels as agreement_levels
 from .splits.levels import agreement_table as agreement_table
+from .splits.levels import shifts as shifts
 from .splits.mixed import HeldOutPairs as HeldOutPairs
 from .splits.mixed import HeldOutPrefixes as HeldOutPrefixes
 from .splits.mixed import Longer as Longer
@@ -38,10 +38,10 @@ from .splits.mixed import MixedK as MixedK
 from .splits.published import SharedGroups as SharedGroups
 from .splits.published import ShiftedPairs as ShiftedPairs
 from .splits.published import ShiftedPositions as ShiftedPositions
-from .splits.shifts import shifts as shifts
-from .splits.twin_free import TwinFree as TwinFree
+from .splits.remedies import Designed as Designed
+from .splits.remedies import TwinFree as TwinFree
 from .sweeps.sweep import load_model as load_model
 from .sweeps.sweep import sweep as sweep
-from .training.exam import score as score
 from .training.fitting import fit as fit
+from .training.scoring import score as score
 from .usercode.benchmarks import benchmark as benchmark

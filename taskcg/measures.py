@@ -1,7 +1,7 @@
 """The paper's two ideas as measures: equivalence (3) and coverage (4). They need no model."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,14 +39,11 @@ def random_probes(bench: Benchmark, count: int = PROBES) -> Tensor:
 
 
 def walk(
-    bench: Benchmark,
-    tasks: Iterable[Task],
-    inputs: Tensor,
-    wanted: Callable[[Tensor], Tensor] | None = None,
+    bench: Benchmark, tasks: Iterable[Task], inputs: Tensor, wanted: Tensor | None = None
 ) -> Iterator[tuple[Task, Tensor, Tensor]]:
     """Each task's whole answers, as (task without `id`, rows of `inputs`, answers).
 
-    Tasks that start alike share that work. `wanted` may drop rows along the way.
+    Tasks that start alike share that work. A row drops out once the caller clears it in `wanted`.
     """
     tree: dict[str | None, Any] = {}
     for task in dict.fromkeys(map(without_identity, map(bench.check, tasks))):
@@ -59,7 +56,7 @@ def walk(
         node: dict[str | None, Any], rows: Tensor, strings: Tensor, inputs: Tensor
     ) -> Iterator[tuple[Task, Tensor, Tensor]]:
         for name, child in node.items():
-            if wanted is not None and not (still := wanted(rows)).all():
+            if wanted is not None and not (still := wanted[rows]).all():
                 rows, strings, inputs = rows[still], strings[still], inputs[still]
             if not len(rows):
                 return
@@ -90,9 +87,7 @@ class Overlaps:
     ) -> None:
         probes = random_probes(bench) if probes is None else probes
         # Equal answers get equal codes, and unequal ones collide about once in 2^32.
-        mixers = torch.from_numpy(
-            seeded_rng(0, "mixers").randint(1 << 62, size=LONGEST, dtype="i8")
-        )
+        mixers = torch.tensor(seeded_rng(0, "mixers").randint(1 << 62, size=LONGEST, dtype="i8"))
         numbers, codes = dict[bytes, int](), bytearray()
         self.inputs, self.function_of = len(probes), dict[Task, int]()
         self.longest = 0  # of the whole answers
@@ -181,13 +176,3 @@ def coverage_counts(bench: Benchmark, tasks: Sequence[Task]) -> tuple[pd.DataFra
 
     slots = pd.RangeIndex(1, len(tasks[0]) + 1, name="slot")
     return table(positions, slots), table(pairs, names.rename("after"))
-
-
-def unseen(bench: Benchmark, train: Sequence[Task], test: Sequence[Task]) -> list[Numbers]:
-    """For each test task, how many of its positions, and of its pairs, no training task has.
-
-    >>> unseen(benchmark("uniform"), [("f1", "f2", "f3")], [("f2", "f3", "f1")])
-    [array([3]), array([1])]
-    """
-    sides = zip(cells(bench, test), cells(bench, train), strict=True)
-    return [np.isin(ours, theirs, invert=True).sum(1) for ours, theirs in sides]

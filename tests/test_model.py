@@ -7,7 +7,7 @@ import torch
 from helpers import random_model, tiny
 
 from taskcg.model import SCHEMES, KVCache, Transformer
-from taskcg.training.cuda import one_hot_embedding
+from taskcg.training.fast_step import one_hot_embedding
 
 
 def tokens(*shape):

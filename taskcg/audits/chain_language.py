@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from taskcg import batched
-from taskcg.audits.probes import probes_and_whole
 from taskcg.base.machine import torch_defaults
 from taskcg.measures import walk
 from taskcg.modules import Task, without_identity
 from taskcg.splits.csv_files import likeliest, names_of, task_of, words_of
+from taskcg.splits.levels import probes_and_whole
 from taskcg.usercode import benchmarks
 from twinaudit.errors import InputError, unknown
 from twinaudit.files.tables import folded

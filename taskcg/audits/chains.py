@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import starmap
 from pathlib import Path
@@ -12,18 +12,16 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from taskcg.audits.figures import audit_figure
-from taskcg.audits.probes import probes_and_whole
 from taskcg.base.machine import torch_defaults
 from taskcg.measures import Overlaps
 from taskcg.model import POSITIONS
 from taskcg.modules import Benchmark, Task
+from taskcg.plots.data import audit_figure
 from taskcg.samplers import Split
 from taskcg.splits.csv_files import MOST_BYTES, header_of, likeliest, load_split, read_split
 from taskcg.splits.custom import Custom, padded
 from taskcg.splits.kinds import SPLITS, as_split
-from taskcg.splits.levels import measure
-from taskcg.splits.shifts import chance_shifts, gaps, shifts
+from taskcg.splits.levels import gaps, measure, probes_and_whole, random_shifts, shifts
 from taskcg.usercode import benchmarks
 from twinaudit.errors import InputError
 from twinaudit.files.mending import mend
@@ -42,11 +40,11 @@ def never(cases: list[str]) -> list[str]:
     return [f"Training never has {', '.join(cases[:EXAMPLES])}{more}."] if cases else []
 
 
-def in_words(name: str, shift: float, usual: float, high: float) -> str:
+def in_words(name: str, shift: float, median: float, high: float) -> str:
     size = "far above" if shift > FAR * high else "above" if shift > high + 1e-9 else "within"
     return (
         f"The {name.replace('_', ' ')} is {shift:.3f} nats, {size} what chance gives. A random "
-        f"split of the same tasks and sizes has {usual:.3f}, and seldom over {high:.3f}."
+        f"split of the same tasks and sizes has {median:.3f}, and seldom over {high:.3f}."
     )
 
 
@@ -59,12 +57,10 @@ class Audit:
     test: Sequence[Task]
     tasks: pd.DataFrame
     as_written: pd.DataFrame  # the same for answers cut to the block, as a model sees them
-    in_training: (
-        pd.DataFrame
-    )  # and on the random inputs that a model gets, whatever the audit's are
+    in_training: pd.DataFrame  # and on the random inputs that a model gets, not on the audit's
     inputs: int
     too_few_inputs: bool  # half of them would give other twins
-    file: File | None = None  # that the split was read from
+    file: File | None  # that the split was read from
 
     @property
     def forecast(self) -> pd.DataFrame:
@@ -75,10 +71,9 @@ class Audit:
     def shifts(self) -> pd.DataFrame:
         """Each shift, with its median and 95th percentile in random splits of the same tasks."""
         sides = self.bench, self.train, self.test
-        chance = chance_shifts(*sides)
-        return pd.DataFrame(
-            {"shift": shifts(*sides), "random": chance.median(), "random_95": chance.quantile(0.95)}
-        )
+        random = random_shifts(*sides)
+        columns = {"random": random.median(), "random_95": random.quantile(0.95)}
+        return pd.DataFrame({"shift": shifts(*sides), **columns})
 
     @property
     def counts(self) -> dict[str, int]:
@@ -195,26 +190,6 @@ class Audit:
         ]
 
 
-@torch_defaults()
-def measured(
-    bench: Benchmark,
-    train: Sequence[Task],
-    test: Sequence[Task],
-    inputs: Iterable[Any] | None = None,
-) -> Audit:
-    (probes, whole), everything = probes_and_whole(bench, inputs), [*train, *test]
-    chosen = inputs is not None or getattr(bench, "probes", None) is not None
-    overlaps = Overlaps(bench, everything, probes, whole)
-    tasks = as_written = in_training = measure(bench, train, test, overlaps)
-    if whole and overlaps.longest > bench.block:
-        as_written = in_training = measure(bench, train, test, Overlaps(bench, everything, probes))
-    if chosen:
-        in_training = measure(bench, train, test)
-    halves = (Overlaps(bench, everything, probes[n::2], whole) for n in (0, 1))
-    few = chosen and (len(probes) == 1 or any(half.count < overlaps.count for half in halves))
-    return Audit(bench, train, test, tasks, as_written, in_training, len(probes), few)
-
-
 def sides_of(
     split: Any, benchmark: Any, seed: int | None
 ) -> tuple[Benchmark, Sequence[Task], Sequence[Task]]:
@@ -239,6 +214,7 @@ def sides_of(
     return bench, train, test
 
 
+@torch_defaults()
 def audit(
     split: Split | File | tuple[Sequence[Task], Sequence[Task]],
     benchmark: Benchmark | File | benchmarks.Functions | None = None,
@@ -256,4 +232,15 @@ def audit(
     [1, 0]
     """
     file = split if isinstance(split, str | os.PathLike) else None
-    return replace(measured(*sides_of(split, benchmark, seed), inputs), file=file)
+    bench, train, test = sides_of(split, benchmark, seed)
+    (probes, whole), everything = probes_and_whole(bench, inputs), [*train, *test]
+    chosen = inputs is not None or getattr(bench, "probes", None) is not None
+    overlaps = Overlaps(bench, everything, probes, whole)
+    tasks = as_written = in_training = measure(bench, train, test, overlaps)
+    if whole and overlaps.longest > bench.block:
+        as_written = in_training = measure(bench, train, test, Overlaps(bench, everything, probes))
+    if chosen:
+        in_training = measure(bench, train, test)
+    halves = (Overlaps(bench, everything, probes[n::2], whole) for n in (0, 1))
+    few = chosen and (len(probes) == 1 or any(half.count < overlaps.count for half in halves))
+    return Audit(bench, train, test, tasks, as_written, in_training, len(probes), few, file)

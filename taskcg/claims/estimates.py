@@ -77,7 +77,7 @@ def gap(runs: DataFrame, name: str, larger: object, smaller: object) -> Estimate
 def extra_loss(runs: DataFrame, name: str, larger: str, smaller: str) -> Estimate:
     """A *loss* is how far accuracy lies below that at α = 0, on average over the other α."""
     sides = comparable(runs, name, larger, smaller)
-    first, second = (mean(own.query("alpha == 0")) - mean(own.query("alpha > 0")) for own in sides)
+    first, second = (mean(s.query("alpha == 0")) - mean(s.query("alpha > 0")) for s in sides)
     return first - second
 
 
@@ -90,7 +90,7 @@ def lead(runs: DataFrame) -> Estimate:
     """Of the step-by-step model with relative positions, over the best of the other three."""
     runs = concat(comparable(runs, "style", "steps", "direct"))
     sides = comparable(runs, "positions", "relative", "absolute")
-    best, *rivals = (mean(own[own["style"] == s]) for own in sides for s in ("steps", "direct"))
+    best, *rivals = (mean(part[part["style"] == s]) for part in sides for s in ("steps", "direct"))
     return Estimate(np.min([(best - rival).interval for rival in rivals], axis=0), runs)
 
 
@@ -106,12 +106,12 @@ def extra_twins(runs: DataFrame) -> Estimate:
     return Estimate(first.interval - second.interval[[0, 2, 1]], runs)
 
 
-def correlation(runs: DataFrame, dial: str, method: Any) -> Estimate:
-    """Of mean accuracy with three or more values of a dial. Each seed's own gives the error."""
-    scores = runs.pivot_table("full", dial, "seed")
+def correlation(runs: DataFrame, setting: str, method: Any) -> Estimate:
+    """Of mean accuracy with three or more values of a setting. Each seed's own gives the error."""
+    scores = runs.pivot_table("full", setting, "seed")
     values = scores.index.to_series()
-    own = scores.dropna(axis=1).corrwith(values, method=method)
-    errors = (own - own.mean()) / np.sqrt(len(own) * (len(own) - 1))
+    by_seed = scores.dropna(axis=1).corrwith(values, method=method)
+    errors = (by_seed - by_seed.mean()) / np.sqrt(len(by_seed) * (len(by_seed) - 1))
     of_means = scores.mean(axis=1).corr(values, method, min_periods=3)
     return Estimate(t_interval(of_means, runs, errors).interval.clip(-1, 1), runs)
 

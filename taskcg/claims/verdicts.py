@@ -70,10 +70,10 @@ def cells_of(claim: Claim, runs: pd.DataFrame) -> Iterator[dict[str, Any]]:
         for values in product(*part.each.values()):
             cell = dict(zip(part.each, values, strict=True))
             wanted = picked[picked[list(cell)].eq(cell).all(axis=1)]
-            own = runs.merge(wanted)
+            found = runs.merge(wanted)
             label = part.label.format_map({n: IN_WORDS.get(v, v) for n, v in cell.items()})
-            estimate = part.measure(own) if len(own) else mean(own)
-            yield {"cell": label} | outcome(part, estimate, own.setting.nunique() == len(wanted))
+            estimate = part.measure(found) if len(found) else mean(found)
+            yield {"cell": label} | outcome(part, estimate, found.setting.nunique() == len(wanted))
 
 
 def verdict(cells: pd.DataFrame) -> str:
@@ -111,11 +111,11 @@ def why(cells: pd.DataFrame) -> str:
     labels, clauses = cells.cell.str.partition(", "), defaultdict(list)
     if verdict(cells) not in ("inconclusive", "not tested"):
         cells = cells[cells.doubt == ""]
-    for (form, part), own in cells.groupby([cells.apply(clause, axis=1), labels[0]], sort=False):
-        digits = ".0f" if own.at_least.min() >= 1 else "z.2f"  # only a count must reach 1
-        text = f"{part} is {span(own.ours, digits)}" if own.seeds.any() else part
-        if len(own) < sum(labels[0] == part):  # its cells do not all go one way
-            text += f" ({re.sub(r', [^,]+ = ', ', ', ', '.join(labels[2][own.index]))})"
+    for (form, part), alike in cells.groupby([cells.apply(clause, axis=1), labels[0]], sort=False):
+        digits = ".0f" if alike.at_least.min() >= 1 else "z.2f"  # only a count must reach 1
+        text = f"{part} is {span(alike.ours, digits)}" if alike.seeds.any() else part
+        if len(alike) < sum(labels[0] == part):  # its cells do not all go one way
+            text += f" ({re.sub(r', [^,]+ = ', ', ', ', '.join(labels[2][alike.index]))})"
         clauses[form].append(text)
     parts = (form.format(listed(*clauses[rank, form])) for rank, form in sorted(clauses))
     return "; ".join(parts).capitalize() + "."

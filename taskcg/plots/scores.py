@@ -72,7 +72,7 @@ def means(
 
 
 def ticks_of(values: pd.Series) -> tuple[list[Any], list[str]]:
-    """The distinct values in order, and their labels. Runs that lack the dial come last."""
+    """The distinct values in order, and their labels. Runs that lack the setting come last."""
     ticks = list(values.drop_duplicates().sort_values())
     return ticks, ["none" if pd.isna(tick) else str(tick) for tick in ticks]
 
@@ -194,12 +194,8 @@ def right_answers(
     figure, cells = panels(results, rows, columns, **names)
     ticks, labels = ticks_of(results[x])
     for axes, cell in cells:
-        shares = (
-            cell[~cell.underfit]
-            .groupby(x, dropna=False, observed=True)[list(parts)]
-            .mean()
-            .reindex(ticks)
-        )
+        fitted = cell[~cell.underfit].groupby(x, dropna=False, observed=True)
+        shares = fitted[list(parts)].mean().reindex(ticks)
         below = shares.cumsum(axis=1) - shares
         for part, (_, colour) in parts.items():
             axes.bar(range(len(ticks)), shares[part], bottom=below[part], color=colour, zorder=2)
@@ -231,20 +227,17 @@ def learning_curve(record: Record) -> Figure:
 
 def task_accuracy(record: Record, twins: Sequence[bool] | None = None) -> Figure:
     """A bar for each test task of one run, the best first. `twins` marks those that have one."""
-    tasks, run = record.by_task(), record.run
-    tasks = tasks.assign(twin=twins is None or list(twins)).sort_values(
-        "full", ascending=False, kind="stable"
-    )
-    named, colour = len(tasks) <= 40, COLOURS[run["style"]]
+    tasks = record.by_task().assign(twin=twins is None or list(twins))
+    tasks = tasks.sort_values("full", ascending=False, kind="stable")
+    named, colour = len(tasks) <= 40, COLOURS[record.run["style"]]
     figure, [[axes]] = subplots(1, 1, (8.2, 4.6 if named else 3.4))
     places = np.arange(len(tasks))
     colours = np.where(tasks.twin, colour, "0.6")
     axes.bar(places, tasks.full, 0.8 if named else 1, color=colours)
     axes.scatter(places, tasks.full, 12 if named else 2, colours)  # or a score of 0 would not show
     if named:
-        axes.set_xticks(
-            places, map(" ".join, tasks.task), rotation=90, fontsize=8, parse_math=False
-        )
+        labels = map(" ".join, tasks.task)
+        axes.set_xticks(places, labels, rotation=90, fontsize=8, parse_math=False)
     if twins is not None:
         twin = Patch(color=colour, label="has a twin in training")
         legend(figure, twin, Patch(color="0.6", label="has none"))
@@ -256,7 +249,5 @@ def task_accuracy(record: Record, twins: Sequence[bool] | None = None) -> Figure
 
 def described(record: Record) -> str:
     run = record.run
-    model = (
-        f"{words(run['style'])}, {run.get('model', run['positions'])} model on {run['benchmark']}"
-    )
-    return f"a {model} ({run['profile']} profile, seed {run['seed']})"
+    model = f"{words(run['style'])}, {run.get('model', run['positions'])} model"
+    return f"a {model} on {run['benchmark']} ({run['profile']} profile, seed {run['seed']})"

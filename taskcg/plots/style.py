@@ -77,7 +77,7 @@ def panels(
     def parts(frame: pd.DataFrame, name: str | None) -> list[tuple[str, pd.DataFrame]]:
         if not name or results.empty:
             return [("", frame)]
-        # A value is missing where some splits lack this dial.
+        # A value is missing where some splits lack this setting.
         return [
             (f"no {name}", frame[frame[name].isna()])
             if pd.isna(value)

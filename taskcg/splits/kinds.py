@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from taskcg.samplers import Split
-from taskcg.splits import custom, designed, mixed, published, twin_free  # noqa: F401
+from taskcg.splits import custom, mixed, published, remedies  # noqa: F401
 from twinaudit.errors import InputError, unknown
 
 # The numbers that only some splits have. Each stands in a run's name by its first letter, and is

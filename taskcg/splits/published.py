@@ -1,4 +1,4 @@
-"""The splits of the paper's published version, which turn equivalence and coverage like dials."""
+"""The splits of the paper's published version, which vary equivalence and coverage by degrees."""
 
 from itertools import islice
 from typing import Literal
@@ -12,7 +12,7 @@ from taskcg.modules import Benchmark, Numbers, Task
 from taskcg.samplers import Sides, Split, all_tasks, count_tasks, paddings
 from taskcg.seeding import shuffled
 from taskcg.settings import check_range
-from taskcg.splits.twin_free import components
+from taskcg.splits.remedies import components
 from twinaudit.errors import InputError
 
 

@@ -21,8 +21,8 @@ from taskcg.runs.sizes import check_trainable, work
 from taskcg.runs.store import Store
 from taskcg.sweeps import cluster
 from taskcg.sweeps.progress import Tally
-from taskcg.training.fitting import Training
-from taskcg.training.resuming import Progress
+from taskcg.training.fitting import Progress, Training
+from taskcg.usercode.watch import cause_of
 from twinaudit.terminal import counted, say
 
 SAVE_SECONDS = 60  # of training between two saves of a run's state
@@ -62,7 +62,7 @@ def do_job(job: bytes, device: str | None, seconds: float, threads: int) -> Resu
         record = training.record()
         return record, checkpoint_bytes(training.model, record)
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
+        cause = cause_of(error)
     if NO_ROOM.search(cause):
         torch.cuda.empty_cache()  # for the card's other workers
         return FullCard(worker.address)
@@ -119,7 +119,7 @@ def feed(
         try:
             result = future.result()
         except Exception as error:  # such as a job that killed one worker after another
-            result = f"{type(error).__name__}: {error}"
+            result = cause_of(error)
         future.release()
         if isinstance(result, FullCard):
             full[result.worker] += 1

@@ -21,7 +21,7 @@ from taskcg.modules import BENCHMARKS, MOST_MODULES, Benchmark, Module, built_in
 from taskcg.settings import check_range
 from taskcg.usercode.fingerprints import code_fingerprint, is_installed
 from taskcg.usercode.loading import RUN_NAME, Imports, copy_of, run_file
-from taskcg.usercode.watch import Watch, watched
+from taskcg.usercode.watch import Watch, cause_of, refusing, watched
 from twinaudit.errors import InputError
 
 Functions = Iterable[Callable[..., str]] | Mapping[str, Callable[..., str]]
@@ -37,9 +37,7 @@ class OwnBenchmark(Benchmark):
 
     code: str = ""  # a digest of the functions, with all that they use
     may_cut: bool = True  # if not, a string that is longer than the block is refused
-    probes: Any = field(
-        default=None, compare=False
-    )  # inputs for the audit, in place of random ones
+    probes: Any = field(default=None, compare=False)  # the audit's inputs, in place of random ones
 
     def advance(self, numbers: Tensor, strings: Tensor, inputs: Tensor) -> Tensor:
         after = super().advance(numbers, strings, inputs)
@@ -89,8 +87,7 @@ class Function:
         try:
             result = self.call(*texts)
         except (Exception, SystemExit) as error:
-            cause = f"{type(error).__name__}: {error}".removesuffix(": ")
-            raise InputError(f"the module {watch} raised {cause}") from error
+            raise InputError(f"the module {watch} raised {cause_of(error)}") from error
         if not isinstance(result, str):
             fault = f"{result!r:.60}, which is not a string"
         elif len(result) > MOST_LETTERS:
@@ -120,10 +117,8 @@ def module_of(name: str, function: Callable[..., str], imports: Imports | None) 
         raise InputError(f"the module {name} is {function!r:.60}, which is not a function")
     if (count := strings_taken_by(function)) not in (1, 2):
         raise InputError(f"the module {name} takes {count} arguments, not one or two strings")
-    try:
+    with refusing(f"the module {name} cannot be sent to a worker:"):
         copy = Function(name, copy_of(function), imports)
-    except Exception as error:
-        raise InputError(f"the module {name} cannot be sent to a worker: {error}") from None
     copy.on_rows([(ALPHABET[n : n + 6][::-1], ALPHABET[n + 1 : n + 7])[:count] for n in range(20)])
     return Module(copy, copy.on_tensor, count)
 

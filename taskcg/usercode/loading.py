@@ -22,7 +22,7 @@ from typing import Any
 
 import cloudpickle
 
-from taskcg.usercode.watch import watched
+from taskcg.usercode.watch import cause_of, watched
 from twinaudit.errors import InputError
 
 RUN_NAME = "<your file>"
@@ -93,10 +93,8 @@ class Imports:
                 yield
             finally:
                 sys.meta_path.remove(self)
-                self.folders, sys.path[:] = (
-                    [f for f in sys.path if f not in path] or self.folders,
-                    path,
-                )
+                self.folders = [folder for folder in sys.path if folder not in path] or self.folders
+                sys.path[:] = path
                 self.modules = take_own_modules()
                 sys.modules.update(others)
 
@@ -119,7 +117,7 @@ class Imports:
         return spec
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """Python's usual one will do."""
+        """Python's default one will do."""
 
     def exec_module(self, module: ModuleType) -> None:
         """From the source: cached bytecode can miss an edit within the same second."""
@@ -160,7 +158,7 @@ def run_file(path: Path) -> tuple[dict[str, Any], Imports]:
     except (Exception, SystemExit) as error:
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
         where = f"{path}, line {frames[-1].lineno}" if frames else path
-        raise InputError(f"{where}: {type(error).__name__}: {error}") from error
+        raise InputError(f"{where}: {cause_of(error)}") from error
     return names, imports
 
 

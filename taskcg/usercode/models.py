@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from taskcg.usercode.fingerprints import code_fingerprint
 from taskcg.usercode.loading import Imports, copy_of, run_file
+from taskcg.usercode.watch import refusing
 from twinaudit.errors import InputError, unknown
 
 USAGE = "give a class or function that takes (vocabulary, context), or FILE.py:Name"
@@ -31,15 +32,10 @@ class OwnModel:
     imports: Imports | None = field(compare=False, repr=False)
 
     def __call__(self, vocabulary: int, context: int) -> nn.Module:
-        try:
-            with self.imports.active() if self.imports else nullcontext():
-                make = ORIGINALS.get(self.code) or cloudpickle.loads(self.copy)
-                network = make(vocabulary, context)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise InputError(
-                f"making {self.name}({vocabulary}, {context}) raised {cause}"
-            ) from error
+        imports = self.imports.active() if self.imports else nullcontext()
+        with refusing(f"making {self.name}({vocabulary}, {context}) raised"), imports:
+            make = ORIGINALS.get(self.code) or cloudpickle.loads(self.copy)
+            network = make(vocabulary, context)
         if not isinstance(network, nn.Module):
             raise InputError(f"{self.name} made {network!r:.60}, which is not an nn.Module")
         return network
@@ -82,10 +78,8 @@ def own_model(source: Any) -> OwnModel:
         raise InputError(f"model is a network already; {USAGE}. taskcg.score takes a trained one.")
     if not callable(make):
         raise InputError(f"model = {source!r:.60}, but that makes no network; {USAGE}")
-    try:
+    with refusing(f"the model {name} cannot be sent to a worker:"):
         copy = copy_of(make)
-    except Exception as error:
-        raise InputError(f"the model {name} cannot be sent to a worker: {error}") from None
     ORIGINALS[code := code_fingerprint(make, imports)] = make
     return OwnModel(name, code, copy, imports)
 
@@ -102,12 +96,9 @@ def check_network(network: nn.Module, name: str, vocabulary: int, context: int) 
     tokens = torch.randint(vocabulary, wanted[:2], generator=generator).to(weight.device)
 
     def logits_of(tokens: Tensor) -> Tensor:
-        try:
-            with torch.random.fork_rng([weight.device] if weight.is_cuda else []):  # the same noise
-                found = network(tokens)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            raise InputError(f"{name}, on tokens of shape {wanted[:2]}, raised {cause}") from error
+        same_noise = torch.random.fork_rng([weight.device] if weight.is_cuda else [])
+        with refusing(f"{name}, on tokens of shape {wanted[:2]}, raised"), same_noise:
+            found = network(tokens)
         if not (isinstance(found, Tensor) and found.shape == wanted):
             gave = tuple(found.shape) if isinstance(found, Tensor) else type(found).__name__
             raise InputError(f"{name} must give logits of the shape {wanted}, but it gave {gave}")

@@ -1,4 +1,4 @@
-"""Calling users' functions, which may print, and may never return."""
+"""Calling users' functions, which may print, raise, or never return."""
 
 import sys
 import threading
@@ -6,7 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
+from twinaudit.errors import InputError
+
 PATIENCE = 3  # seconds
+
+
+def cause_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+@contextmanager
+def refusing(words: str) -> Iterator[None]:
+    """Whatever a user's code raises in this block becomes a refusal that starts with `words`."""
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        raise InputError(f"{words} {cause_of(error)}") from error
 
 
 class Watch:

@@ -4,7 +4,7 @@ from itertools import pairwise, permutations
 import pytest
 
 from taskcg import Custom, Designed, Random, TwinFree, agreements, all_tasks, benchmark
-from taskcg.splits.twin_free import components
+from taskcg.splits.remedies import components
 
 DIVERSE, UNIFORM = benchmark("diverse"), benchmark("uniform")
 

@@ -8,7 +8,7 @@ import taskcg
 from taskcg import Prompts, WithinK, benchmark
 from taskcg.evaluate import decode, full_accuracy
 from taskcg.seeding import seeded_rng
-from taskcg.training.exam import Exam, count
+from taskcg.training.scoring import Exam, count
 
 DIVERSE = benchmark("diverse")
 

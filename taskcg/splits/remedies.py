@@ -1,18 +1,72 @@
-"""A split whose few training tasks cover as much as they can."""
+"""Splits that mend the two faults: twins across the sides, and gaps in coverage."""
 
 from collections.abc import Iterator
-from itertools import islice
+from functools import lru_cache
+from itertools import islice, permutations
 from typing import Literal
 
 import numpy as np
 from numpy.random import RandomState
+from pydantic import Field
+from scipy import sparse
 
-from taskcg.measures import cells
+from taskcg.base.machine import torch_defaults
+from taskcg.measures import Overlaps, cells
 from taskcg.modules import Benchmark, Task
-from taskcg.samplers import Prefix, Sides, all_tasks
+from taskcg.samplers import Prefix, Sides, Split, all_tasks, paddings
 from taskcg.seeding import shuffled
+from twinaudit.errors import InputError
 
 CANDIDATES = 20_000  # the most tasks that a design chooses among
+
+
+@lru_cache(maxsize=32)
+@torch_defaults()
+def components(bench: Benchmark, k: int, threshold: float) -> list[list[Task]]:
+    """The orders of k modules, in groups that no agreement above `threshold` links."""
+    orders = list(permutations(bench.modules, k))
+    overlaps = Overlaps(bench, orders)
+    parts = overlaps.shares(np.arange(overlaps.count))
+    links = sparse.vstack([sparse.csr_array(shares > threshold) for _, shares in parts])
+    _, group = sparse.csgraph.connected_components(links, directed=False)
+    # Groups stand in the order of their first task. Stored runs' keys depend on that.
+    found: dict[int, list[Task]] = {}
+    for order, number in zip(orders, group[overlaps.functions(orders)].tolist(), strict=True):
+        found.setdefault(number, []).append(order)
+    return list(found.values())
+
+
+class TwinFree(Split):
+    """About 80% of the tasks train, and no test task agrees with one of them above `threshold`.
+
+    Tasks that are linked by a chain of such agreements go to the same side.
+
+    >>> train, test = TwinFree(k=3, threshold=0.5).tasks(benchmark("diverse"))
+    >>> len(train), len(test), bool(agreements(benchmark("diverse"), train, test).max() <= 0.5)
+    (96, 24, True)
+    """
+
+    kind: Literal["twin_free"] = "twin_free"
+    threshold: float = Field(default=0.99, ge=0, lt=1)
+
+    def divide(self, bench: Benchmark, rng: RandomState) -> Sides:
+        groups = shuffled(components(bench, self.k, self.threshold), rng)
+        if len(groups) == 1:
+            raise InputError(
+                f"agreements above {self.threshold} link all tasks of k = {self.k}, so no split "
+                "is twin-free; raise the threshold"
+            )
+        total = sum(map(len, groups))
+        room, test = total - total * 4 // 5, set[Task]()
+        for group in groups:
+            if len(test) + len(group) <= room:
+                test.update(group)
+        test = test or set(min(groups, key=len))
+        train = [order for group in groups for order in group if order not in test]
+        return (
+            [task for order in train for task in paddings(order, self.slots)],
+            [task for order in test for task in paddings(order, self.slots)],
+        )
 
 
 def williams_rows(bench: Benchmark, rng: RandomState) -> Iterator[Task]:
@@ -53,14 +107,14 @@ class Designed(Prefix):
         covered = np.hstack([positions, pairs + positions.max() + 1])
         counts = np.bincount(covered[: self.n].ravel(), minlength=covered.max() + 1)
         # A task that has the pair `id id` several times also adds to that count itself.
-        own = (covered[:, :, None] == covered[:, None]).sum((1, 2))
+        repeats = (covered[:, :, None] == covered[:, None]).sum((1, 2))
         chosen, improved = np.arange(self.n), len(pool) > self.n
         while improved:
             improved = False
             for place, old in enumerate(chosen.tolist()):
                 np.subtract.at(counts, covered[old], 1)
                 # A task adds 1 to each count c that it covers, and c² then grows by 2c + 1.
-                cost = (2 * counts[covered].sum(1) + own).astype(float)
+                cost = (2 * counts[covered].sum(1) + repeats).astype(float)
                 cost[np.delete(chosen, place)] = np.inf
                 if cost.min() < cost[old]:
                     chosen[place], improved = cost.argmin(), True
