@@ -17,7 +17,7 @@ import pandas as pd
 import torch
 
 from taskcg import Run
-from taskcg.runs.checkpoints import Saved, read_saved
+from taskcg.runs.store import Saved, read_saved
 from taskcg.training.fitting import Bookmark, Training
 
 RUN = "taskcg.Run(benchmark='uniform', split='within_k:k=3', style='steps', positions='relative'"

@@ -19,6 +19,7 @@ from twinaudit.errors import InputError
 PROBES = 2000  # random inputs on which tasks are compared
 LONGEST = 34 * batched.MOST_LETTERS  # an answer, if every slot adds a longest input
 CELLS = 1 << 22  # pairs of functions compared at once; this bounds the memory
+Answers = tuple[Task, Tensor, Tensor]  # a task without `id`, rows of the inputs, and its answers
 
 
 def agreement(bench: Benchmark, one: Task, other: Task, inputs: Sequence[Sequence[str]]) -> float:
@@ -40,10 +41,10 @@ def random_probes(bench: Benchmark, count: int = PROBES) -> Tensor:
 
 def walk(
     bench: Benchmark, tasks: Iterable[Task], inputs: Tensor, wanted: Tensor | None = None
-) -> Iterator[tuple[Task, Tensor, Tensor]]:
-    """Each task's whole answers, as (task without `id`, rows of `inputs`, answers).
+) -> Iterator[Answers]:
+    """Each task's whole answers. Tasks that start alike share that work.
 
-    Tasks that start alike share that work. A row drops out once the caller clears it in `wanted`.
+    A row of `inputs` drops out as soon as the caller clears it in `wanted`.
     """
     tree: dict[str | None, Any] = {}
     for task in dict.fromkeys(map(without_identity, map(bench.check, tasks))):
@@ -52,9 +53,7 @@ def walk(
             node = node.setdefault(name, {})
         node[None] = task
 
-    def visit(
-        node: dict[str | None, Any], rows: Tensor, strings: Tensor, inputs: Tensor
-    ) -> Iterator[tuple[Task, Tensor, Tensor]]:
+    def visit(node: Any, rows: Tensor, strings: Tensor, inputs: Tensor) -> Iterator[Answers]:
         for name, child in node.items():
             if wanted is not None and not (still := wanted[rows]).all():
                 rows, strings, inputs = rows[still], strings[still], inputs[still]

@@ -138,12 +138,10 @@ class Benchmark:
         if str in set(map(type, tasks)) or not number.keys() >= set(chain.from_iterable(tasks)):
             for task in tasks:
                 self.check(task)
-        if len(lengths := set(map(len, tasks))) > 1:
-            raise InputError(
-                f"these tasks have {min(lengths)} to {max(lengths)} slots: pad them with id"
-            )
+        if len(slots := sorted(set(map(len, tasks)))) > 1:
+            raise InputError(f"these tasks have {slots[0]} to {slots[-1]} slots: pad them with id")
         found = np.fromiter(map(number.__getitem__, chain.from_iterable(tasks)), np.int64)
-        return torch.from_numpy(found).view(len(tasks), *lengths)
+        return torch.from_numpy(found).view(len(tasks), *slots)
 
     def steps(self, task: Sequence[str], first: str, second: str | None = None) -> list[str]:
         """The whole string after each slot.

@@ -26,8 +26,8 @@ os.chdir({folder!r})
 
 
 def tiny(**settings):
-    usual = {"benchmark": "uniform", "split": WithinK(k=2), "style": "steps", "profile": "tiny"}
-    return Run(**usual | {"positions": None if settings.get("model") else "relative"} | settings)
+    defaults = {"benchmark": "uniform", "split": WithinK(k=2), "style": "steps", "profile": "tiny"}
+    return Run(**defaults | {"positions": None if settings.get("model") else "relative"} | settings)
 
 
 def random_model(positions, vocabulary=11, context=9, width=16, heads=2, layers=2, seed=0):

@@ -19,8 +19,8 @@ def test_a_gpus_way_to_look_up_tokens_is_exact_even_in_mixed_precision():
     with torch.autocast("cpu", dtype=torch.bfloat16):
         ours, true = one_hot_embedding(batch, embedding.weight), embedding(batch)
     assert torch.equal(ours, true)
-    slopes = [torch.autograd.grad(x.sin().sum(), embedding.weight) for x in (ours, true)]
-    torch.testing.assert_close(*slopes)
+    grads = [torch.autograd.grad(x.sin().sum(), embedding.weight) for x in (ours, true)]
+    torch.testing.assert_close(*grads)
 
 
 @pytest.mark.parametrize("positions", SCHEMES)

@@ -6,7 +6,7 @@ from helpers import ROOT, finished, one_step, tiny, trained_by
 
 import taskcg
 from taskcg.model import SCHEMES
-from taskcg.runs.checkpoints import read_saved
+from taskcg.runs.store import read_saved
 from taskcg.training.fast_step import FastStep
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU is in sight")

@@ -190,6 +190,11 @@ class Audit:
         ]
 
 
+def names_a_kind(split: Any) -> bool:
+    """Whether it is text such as "within_k:k=3", and no file's name."""
+    return isinstance(split, str) and (split in SPLITS or "=" in split) and not Path(split).exists()
+
+
 def sides_of(
     split: Any, benchmark: Any, seed: int | None
 ) -> tuple[Benchmark, Sequence[Task], Sequence[Task]]:
@@ -197,7 +202,7 @@ def sides_of(
     if is_language(benchmark):
         raise InputError(f"{benchmark} is a language of programs: call taskcg.audit_programs")
     bench = None if benchmark is None else benchmarks.benchmark(benchmark, seed)
-    if isinstance(split, str) and (split in SPLITS or "=" in split) and not Path(split).exists():
+    if names_a_kind(split):
         split = as_split(split)
     elif isinstance(split, str | os.PathLike):
         split = load_split(split, bench)
@@ -231,7 +236,7 @@ def audit(
     >>> audit(([("sort", "mode")], [("mode", "sort"), ("shift", "sort")])).tasks.twins.tolist()
     [1, 0]
     """
-    file = split if isinstance(split, str | os.PathLike) else None
+    file = split if isinstance(split, str | os.PathLike) and not names_a_kind(split) else None
     bench, train, test = sides_of(split, benchmark, seed)
     (probes, whole), everything = probes_and_whole(bench, inputs), [*train, *test]
     chosen = inputs is not None or getattr(bench, "probes", None) is not None

@@ -61,7 +61,7 @@ def accuracy(runs: DataFrame) -> Estimate:
     return Estimate(mean(runs).interval.clip(0, 1), runs)
 
 
-def comparable(runs: DataFrame, name: str, *values: object) -> list[DataFrame]:
+def matched(runs: DataFrame, name: str, *values: object) -> list[DataFrame]:
     """The runs with each of these values of a setting, kept to the other settings that all have."""
     runs = runs[runs[name].isin(values)]
     rest = runs.groupby([column for column in SETTING if column != name], dropna=False)
@@ -70,13 +70,13 @@ def comparable(runs: DataFrame, name: str, *values: object) -> list[DataFrame]:
 
 
 def gap(runs: DataFrame, name: str, larger: object, smaller: object) -> Estimate:
-    first, second = comparable(runs, name, larger, smaller)
+    first, second = matched(runs, name, larger, smaller)
     return mean(first) - mean(second)
 
 
 def extra_loss(runs: DataFrame, name: str, larger: str, smaller: str) -> Estimate:
     """A *loss* is how far accuracy lies below that at α = 0, on average over the other α."""
-    sides = comparable(runs, name, larger, smaller)
+    sides = matched(runs, name, larger, smaller)
     first, second = (mean(s.query("alpha == 0")) - mean(s.query("alpha > 0")) for s in sides)
     return first - second
 
@@ -88,8 +88,8 @@ def largest_rise(runs: DataFrame) -> Estimate:
 
 def lead(runs: DataFrame) -> Estimate:
     """Of the step-by-step model with relative positions, over the best of the other three."""
-    runs = concat(comparable(runs, "style", "steps", "direct"))
-    sides = comparable(runs, "positions", "relative", "absolute")
+    runs = concat(matched(runs, "style", "steps", "direct"))
+    sides = matched(runs, "positions", "relative", "absolute")
     best, *rivals = (mean(part[part["style"] == s]) for part in sides for s in ("steps", "direct"))
     return Estimate(np.min([(best - rival).interval for rival in rivals], axis=0), runs)
 
@@ -102,7 +102,7 @@ def twins_needed(runs: DataFrame) -> Estimate:
 
 
 def extra_twins(runs: DataFrame) -> Estimate:
-    first, second = map(twins_needed, comparable(runs, "positions", "absolute", "relative"))
+    first, second = map(twins_needed, matched(runs, "positions", "absolute", "relative"))
     return Estimate(first.interval - second.interval[[0, 2, 1]], runs)
 
 

@@ -16,7 +16,7 @@ from taskcg.plots.style import (
     COLOURS,
     LEVEL,
     Model,
-    entitle,
+    add_title,
     legend,
     look,
     models_in,
@@ -168,7 +168,7 @@ def heat_maps(results: pd.DataFrame, *, title: str = "", over: Sequence[str] = (
         axes.set(xlabel=words("eval_k"), ylabel="modules in training, k")
         axes.set_title(f"{name}, {model.label}", fontsize=9)
         axes.label_outer()
-    entitle(figure, title + (" (– has no fitted run)" if results.underfit.any() else ""), results)
+    add_title(figure, title + (" (– has no fitted run)" if results.underfit.any() else ""), results)
     return figure
 
 

@@ -87,7 +87,7 @@ def panels(
 
     height, width = len(parts(results, rows)), len(parts(results, columns))
     figure, grid = subplots(height, width, (max(6.5, 3.8 * width + 0.6), 2.7 * height + 1.2))
-    entitle(figure, title, results)
+    add_title(figure, title, results)
     cells = []
     for line, (row_title, row) in zip(grid, parts(results, rows), strict=True):
         for axes, (column_title, cell) in zip(line, parts(row, columns), strict=True):
@@ -103,7 +103,7 @@ def panels(
     return figure, cells
 
 
-def entitle(figure: Any, title: str, results: pd.DataFrame) -> None:
+def add_title(figure: Any, title: str, results: pd.DataFrame) -> None:
     """Give the title, the profile, and the fewest and the most seeds behind a point."""
     if len(results):
         setting = results.columns.intersection(DECIDING).tolist()

@@ -238,13 +238,8 @@ class Run(Settings):
     def key(self) -> str:
         """A digest of all that decides the result. The device and `experiment` do not."""
         bench, recipe = self.bench, self.recipe.model_dump(exclude_defaults=True)
-        parts = [
-            METHOD,
-            self.name,
-            recipe,
-            self.behaviour,
-            task_digest(bench, self.split, self.seed),
-        ]
+        tasks = task_digest(bench, self.split, self.seed)
+        parts = [METHOD, self.name, recipe, self.behaviour, tasks]
         if isinstance(bench, OwnBenchmark):
             parts.append(own_answers(bench, self.split, self.seed))
         return digest([*parts, self.labels["model_code"]] if not self.is_stock else parts)

@@ -37,10 +37,8 @@ def work(run: Run) -> float:
     """The floating-point operations of its training and its scoring."""
     recipe, shape, bench, (train, test) = run.recipe, run.shape, run.bench, run.tasks()
     attention = 0 if run.model else 2 * shape.layers * shape.width * shape.context
-    per_example, examples = (
-        6 * shape.context * (weights_of(run) + attention),
-        scored(run, len(test)),
-    )
+    per_example = 6 * shape.context * (weights_of(run) + attention)
+    examples = scored(run, len(test))
     # Scoring an example takes about as long as learning from three, where the model gets it wrong.
     total = (recipe.steps * recipe.batch + 3 * examples) * per_example
     if bench.letterwise:

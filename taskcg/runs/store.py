@@ -1,5 +1,6 @@
-"""An outputs folder: one record and one checkpoint for each run."""
+"""An outputs folder, and its files: each run's record and checkpoint, or its unfinished state."""
 
+import hashlib
 import json
 import re
 import uuid
@@ -9,12 +10,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+import safetensors.torch
+import torch
 from pydantic import ValidationError
-from torch import nn
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
 
 from taskcg.base.folders import Folder, outputs_folder, read_only_outputs
+from taskcg.base.machine import torch_defaults
 from taskcg.modules import Benchmark
-from taskcg.runs.checkpoints import Saved, read_checkpoint, read_saved
 from taskcg.runs.recipes import PROFILES, profile_defaults, stored_profile
 from taskcg.runs.records import FORMAT, Record, is_built_in
 from taskcg.runs.run import METHOD, Run
@@ -25,6 +29,7 @@ from twinaudit.errors import InputError, unknown
 from twinaudit.files.writing import atomic_write
 
 T = TypeVar("T")
+Saved = tuple[dict[str, Tensor], dict[str, Any]]  # tensors by name, and plain data about them
 
 
 class NewerFormatError(RuntimeError):
@@ -46,6 +51,52 @@ def read_record(path: Path) -> Record:
         return Record.model_validate(data)
     except ValidationError as error:
         raise InputError(explain(error)) from None
+
+
+def checksum(tensors: dict[str, Tensor], about: dict[str, Any]) -> str:
+    sums = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+    for name in sorted(tensors):
+        sums.update(tensors[name].flatten().view(torch.uint8).numpy().tobytes())
+    return sums.hexdigest()
+
+
+def saved_bytes(key: str, tensors: dict[str, Tensor], about: dict[str, Any]) -> bytes:
+    tensors = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in tensors.items()}
+    about = {"format": FORMAT, "key": key, **about}
+    metadata = {"taskcg": json.dumps(about), "sha256": checksum(tensors, about)}
+    return safetensors.torch.save(tensors, metadata=metadata)
+
+
+@torch_defaults()
+def read_saved(path: Path, key: str) -> Saved:
+    """Raises ValueError if the file is damaged. In format 1, key and checksum may be absent."""
+    try:
+        with safe_open(path, framework="pt") as file:
+            metadata = file.metadata()
+        tensors, about = safetensors.torch.load(path.read_bytes()), json.loads(metadata["taskcg"])
+        if about.get("key", key) != key:
+            raise InputError(f"it belongs to the run with the key {about['key']}")
+        if not all((x.real < torch.inf).all() for x in tensors.values()):  # a mask may hold -inf
+            raise InputError("some of its numbers are not finite")
+        if "key" in about and metadata["sha256"] != checksum(tensors, about):
+            raise InputError("its contents do not match its checksum")
+    except (SafetensorError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{type(error).__name__}: {error}") from None
+    return tensors, about
+
+
+def checkpoint_bytes(model: nn.Module, record: Record) -> bytes:
+    return saved_bytes(record.key, model.state_dict(), {"shape": record.shape})
+
+
+def read_checkpoint(path: Path, record: Record, model: nn.Module) -> nn.Module:
+    """The model, with the file's weights in place of its own."""
+    weights, about = read_saved(path, record.key)
+    sizes = {name: weight.shape for name, weight in model.state_dict().items()}
+    if about.get("shape") != record.shape or {n: w.shape for n, w in weights.items()} != sizes:
+        raise InputError("it holds a model of another shape")
+    model.load_state_dict(weights)
+    return model.eval()
 
 
 def run_of(record: Record, own: Iterable[Benchmark] = ()) -> Run | None:
@@ -74,7 +125,7 @@ def is_current(record: Record) -> bool:
         return False
 
 
-def if_whole(path: Path, read: Callable[..., T], *expected: object) -> T | None:
+def if_intact(path: Path, read: Callable[..., T], *expected: object) -> T | None:
     """What `read` makes of the file, if it is there. A damaged one is moved out of the way."""
     try:
         return read(path, *expected)
@@ -116,7 +167,7 @@ class Store:
                 raise InputError("its recipe is not that of its key")
             return record
 
-        return if_whole(path, read)
+        return if_intact(path, read)
 
     def source_of(self, run: Run) -> "Store":
         return self.shared if self.shared and not self.record_path(run).exists() else self
@@ -138,11 +189,11 @@ class Store:
 
     def model(self, run: Run, record: Record) -> nn.Module | None:
         path = self.source_of(run).checkpoint_path(run)
-        return if_whole(path, read_checkpoint, record, run.new_model()) if path.exists() else None
+        return if_intact(path, read_checkpoint, record, run.new_model()) if path.exists() else None
 
     def state(self, run: Run) -> Saved | None:
         """Where the run's training had got to when it was stopped."""
-        return if_whole(self.state_path(run), read_saved, run.key)
+        return if_intact(self.state_path(run), read_saved, run.key)
 
     def write(self, path: Path, content: bytes, replace: bool = True) -> bool:
         try:

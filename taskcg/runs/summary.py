@@ -43,9 +43,8 @@ def summarise(store: Store, afresh: bool = False) -> None:
         paths, rows = {path.stem.rpartition("-")[2]: path for path in chosen}, None
         with suppress(OSError, ValueError, IndexError, csv.Error):  # then it is made afresh
             if since:
-                rows = updated(
-                    store, paths, [*csv.reader(summary.read_text("utf-8").splitlines())], since
-                )
+                old = [*csv.reader(summary.read_text("utf-8").splitlines())]
+                rows = updated(store, paths, old, since)
         header, *rows = rows or rows_of(store, chosen, [])
         rows.sort(key=lambda row: paths[row[0]].name)
         csv.writer(text := io.StringIO(), lineterminator="\n").writerows([header, *rows])

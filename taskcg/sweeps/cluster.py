@@ -25,7 +25,7 @@ WORKERS_TO_A_CARD = 4  # so that it trains while one of them makes data or score
 # Dask's own settings make glibc return memory at once, and training then refetches it every step.
 ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25}
 # Dask watches itself dozens of times a second, which takes a share of a small machine.
-RESTFUL = {
+LESS_MONITORING = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.tick.limit": "1h",
@@ -67,7 +67,7 @@ def local_cluster(environments: list[dict[str, str]]) -> Iterator[Client]:
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ))  # Dask sets the workers' variables in ours
         stack.enter_context(dask.config.set({"distributed.nanny.pre-spawn-environ": before_spawn}))
-        stack.enter_context(dask.config.set(RESTFUL))
+        stack.enter_context(dask.config.set(LESS_MONITORING))
         # A new process would otherwise run the caller's script again, and with it the sweep.
         for name in ("__file__", "__spec__"):
             stack.enter_context(patch.object(sys.modules["__main__"], name, None, create=True))

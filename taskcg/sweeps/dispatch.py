@@ -13,15 +13,14 @@ import torch
 from distributed import Client, Future, get_worker
 
 from taskcg.base import machine
-from taskcg.runs.checkpoints import Saved, checkpoint_bytes
 from taskcg.runs.recipes import of_attempt
 from taskcg.runs.records import Record
 from taskcg.runs.run import Run
 from taskcg.runs.sizes import check_trainable, work
-from taskcg.runs.store import Store
+from taskcg.runs.store import Saved, Store, checkpoint_bytes
 from taskcg.sweeps import cluster
-from taskcg.sweeps.progress import Tally
-from taskcg.training.fitting import Progress, Training
+from taskcg.sweeps.progress import Progress
+from taskcg.training.fitting import RunState, Training
 from taskcg.usercode.watch import cause_of
 from twinaudit.terminal import counted, say
 
@@ -71,11 +70,11 @@ def do_job(job: bytes, device: str | None, seconds: float, threads: int) -> Resu
 
 def share_done(run: Run, state: Saved | None) -> float:
     """Of its present attempt."""
-    at = Progress(**state[1] if state else {})
+    at = RunState(**state[1] if state else {})
     return at.step / of_attempt(run.recipe, len(at.attempts)).steps
 
 
-def with_room(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]:
+def usable_workers(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]:
     """The threads of the workers to use, and whether every card has proved full.
 
     Workers that share a card can crowd each other out, so each gets a second try, alone.
@@ -91,8 +90,13 @@ def with_room(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]
     return threads, bool(threads)
 
 
-def feed(
-    client: Client, waiting: list[Run], store: Store, device: str | None, tally: Tally, cores: int
+def run_jobs(
+    client: Client,
+    waiting: list[Run],
+    store: Store,
+    device: str | None,
+    progress: Progress,
+    cores: int,
 ) -> dict[Run, str]:
     """Keep the workers busy until every run is stored or has failed. Returns the failures.
 
@@ -105,8 +109,8 @@ def feed(
 
     def submit(run: Run, workers: list[str]) -> None:
         state = store.state(run)
-        tally.advance(run, share_done(run, state))
-        threads = max(1, cores // len(tally.left))
+        progress.advance(run, share_done(run, state))
+        threads = max(1, cores // len(progress.left))
         arguments = cloudpickle.dumps((run, run.key, state)), device, SAVE_SECONDS, threads
         where = {"workers": workers if full else None, "allow_other_workers": bool(full)}
         with warnings.catch_warnings(action="ignore"):  # about the size of the weights
@@ -129,23 +133,23 @@ def feed(
             waiting.insert(0, run)
         elif isinstance(result, str):
             failures[run] = result
-            tally.end(run, f"FAILED, {result}")
+            progress.end(run, f"FAILED, {result}")
         else:
             store.save(*result)
-            tally.end(run, f"seen {result[0].seen:.3f}" + ", underfit" * result[0].underfit)
+            progress.end(run, f"seen {result[0].seen:.3f}" + ", underfit" * result[0].underfit)
 
     try:
         while waiting or running:
-            threads, all_full = with_room(client, full)
+            threads, all_full = usable_workers(client, full)
             if all_full and device != "cpu":
                 say("No GPU has room, so the rest trains on the CPU.")
                 device = "cpu"
             while waiting and len(running) < max(1, sum(threads.values())):
                 if store.record(run := waiting.pop(0)):
-                    tally.end(run, "stored by another sweep")
+                    progress.end(run, "stored by another sweep")
                 else:
                     submit(run, list(threads))
-            tally.tick(len(threads))
+            progress.tick(len(threads))
             with suppress(queue.Empty):
                 collect(finished.get(timeout=1))
     finally:
@@ -167,11 +171,13 @@ def train_all(
             say(f"{run.name} goes on from step {state[1]['step']}.")
     with cluster.connect(scheduler, device, workers, len(runs)) as (client, device):
         store.check_room()
-        tally, count = Tally(done), sum(client.nthreads().values())
+        progress, count = Progress(done), sum(client.nthreads().values())
         cores = 1 if scheduler else workers or cluster.CPU_COUNT
-        estimate = tally.estimate(count, on_gpu=str(device).startswith("cuda"))
+        estimate = progress.estimate(count, on_gpu=str(device).startswith("cuda"))
         say(f"Estimate: {estimate} on {counted(count, 'worker')}.")
-        failures = feed(client, sorted(runs, key=work, reverse=True), store, device, tally, cores)
+        failures = run_jobs(
+            client, sorted(runs, key=work, reverse=True), store, device, progress, cores
+        )
     if failures:
         lines = "\n  ".join(f"{run.name}-{run.key}: {cause}" for run, cause in failures.items())
         failed = f"{len(failures)} of {len(runs)} runs failed"

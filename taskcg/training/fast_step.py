@@ -1,7 +1,9 @@
 """A quicker stand-in for `train.PlainStep`, for our own unedited transformer only.
 
-The gradient comes from the kernel, or else from autograd, and the optimiser is a flat one. On a
-GPU, the step also repeats exactly, and is replayed as a CUDA graph.
+The gradient comes from the kernel, or else from autograd, which a GPU replays as a CUDA graph.
+AdamW and Muon work on one flat tensor of weights. The plain step takes both from `torch.optim`,
+whose loop over tensors takes longer than a small model's whole backward pass. The tests compare
+the two.
 """
 
 import math
@@ -13,10 +15,60 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from taskcg.model import Transformer
+from taskcg.model import ModelConfig, Transformer
 from taskcg.train import Loss, Recipe
 from taskcg.training import kernel
-from taskcg.training.optimiser import FlatOptimiser, flatten, muon, orthogonalise
+
+# The flat tensor holds like with like, so that each group is one slice of it.
+ORDER = ("qkv", "out", "up", "down", "tokens", "positions", "relative", "norm")
+
+
+def flatten(model: Transformer) -> tuple[Tensor, Tensor]:
+    """Move the model's weights and gradients into two flat tensors, in the order of ORDER."""
+    named = list(model.named_parameters())
+    parameters = [weight for kind in ORDER for name, weight in named if kind in name]
+    weights = torch.cat([weight.detach().flatten() for weight in parameters])
+    grads, sizes = torch.zeros_like(weights), [weight.numel() for weight in parameters]
+    for weight, values, grad in zip(
+        parameters, weights.split(sizes), grads.split(sizes), strict=True
+    ):
+        weight.data, weight.grad = values.view_as(weight), grad.view_as(weight)
+    return weights, grads
+
+
+def orthogonalise(x: Tensor, dtype: torch.dtype) -> Tensor:
+    """Push the singular values of wide matrices [N, rows, columns] towards 1 (Newton-Schulz)."""
+    x = (x / torch.linalg.vector_norm(x, dim=(1, 2), keepdim=True).clamp(min=1e-7)).to(dtype)
+    for _ in range(5):
+        gram = x @ x.mT  # each singular value s becomes 3.4445 s - 4.775 s³ + 2.0315 s⁵
+        x = torch.baddbmm(
+            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
+        )
+    return x.float()
+
+
+def muon(
+    config: ModelConfig,
+    orthogonal: Callable[[Tensor], Tensor],
+    weights: Tensor,
+    grads: Tensor,
+    exp_avg: Tensor,
+    momentum: float,
+    keep: float,
+    rate: float,
+) -> None:
+    """Muon's step on the attention and MLP matrices, which are flat and in the order of ORDER."""
+    width, third = config.width, 4 * config.layers * config.width**2
+    exp_avg.lerp_(grads, 1 - momentum)
+    attention, up, down = grads.lerp(exp_avg, momentum).split(third)  # Nesterov's look ahead
+    attention = orthogonal(attention.reshape(-1, width, width))  # q, k, v and out, each alone
+    wide = torch.cat([up.reshape(-1, 4 * width, width).mT, down.reshape(-1, width, 4 * width)])
+    up, down = orthogonal(wide).chunk(2)
+    weights *= keep
+    # An update grows by the square root of outputs / inputs where that is above 1.
+    updates = [(attention, 1), (up.mT, 2), (down, 1)]
+    for part, (update, scale) in zip(weights.split(third), updates, strict=True):
+        part.sub_(update.flatten(), alpha=rate * scale)
 
 
 def one_hot_embedding(tokens: Tensor, table: Tensor) -> Tensor:
@@ -122,28 +174,58 @@ class Kernels:
 
 
 class FastStep:
-    """Trains a model in place, on the device that holds it."""
+    """Trains a model in place, on the device that holds it.
+
+    Muon takes the attention and MLP matrices if the recipe says so, and AdamW the rest.
+    """
+
+    backward: Callable[[Tensor], Tensor]
+    muon: Callable[..., None]
 
     def __init__(self, model: Transformer, recipe: Recipe, loss: Loss, threads: int = 1) -> None:
-        weights, self.grads = flatten(model)
-        self.backward: Callable[[Tensor], Tensor]
-        matrix_step: Callable[..., None]
+        self.weights, self.grads = flatten(model)
+        self.recipe, self.steps, config = recipe, 0, model.config
+        self.muon_end = 12 * config.layers * config.width**2 if recipe.optimiser == "muon" else 0
+        self.norms = (2 * config.layers + 1) * config.width  # the gains come last, and don't decay
+        self.exp_avg = torch.zeros_like(self.weights)
+        self.exp_avg_sq = torch.zeros_like(self.weights[self.muon_end :])
         if library := kernel.library_for(model, recipe.mixed_precision):
             make = partial(kernel.Kernel, library, model, loss)
             kernels = Kernels(make, self.grads, recipe.batch, threads)
             self.engine = f"kernel, {library.operands().decode()}"
-            self.backward, matrix_step = kernels.backward, kernels.muon
+            self.backward, self.muon = kernels.backward, kernels.muon
         else:
-            dtype = precision(recipe, weights.device)
+            dtype = precision(recipe, self.weights.device)
             self.engine = f"autograd, {str(dtype).removeprefix('torch.')}"
             self.backward = cuda_graphed(partial(autograd, model, dtype, loss))
-            orthogonal = cuda_graphed(partial(orthogonalise, dtype=dtype))
-            matrix_step = partial(muon, model.config, orthogonal)
-        self.optimiser = FlatOptimiser(model.config, weights, recipe, matrix_step)
-        self.state, self.restore = self.optimiser.state, self.optimiser.restore
+            self.muon = partial(muon, config, cuda_graphed(partial(orthogonalise, dtype=dtype)))
 
     def __call__(self, batch: Tensor, factor: float) -> Tensor:
+        """Clip the gradient to length 1, and update the weights at that share of the peak rate."""
+        self.steps, end = self.steps + 1, self.muon_end
         self.grads.zero_()
         loss = self.backward(batch)
-        self.optimiser.step(self.grads, factor)
+        self.grads /= torch.linalg.vector_norm(self.grads).add(1e-6).clamp(min=1)
+        self.adamw(self.weights[end:], self.grads[end:], factor * self.recipe.adamw_rate)
+        if end:
+            rate = factor * self.recipe.muon_rate
+            parts = (flat[:end] for flat in (self.weights, self.grads, self.exp_avg))
+            self.muon(*parts, self.recipe.momentum, 1 - rate * self.recipe.weight_decay, rate)
         return loss
+
+    def adamw(self, weights: Tensor, grads: Tensor, rate: float) -> None:
+        exp_avg = self.exp_avg[self.muon_end :].lerp_(grads, 1 - 0.9)
+        self.exp_avg_sq.mul_(0.95).addcmul_(grads, grads, value=1 - 0.95)
+        # Both averages start at zero, and dividing by 1 - beta^steps undoes that.
+        denominator = (self.exp_avg_sq / (1 - 0.95**self.steps)).sqrt_().add_(1e-8)
+        weights[: -self.norms] *= 1 - rate * self.recipe.weight_decay
+        weights.addcdiv_(exp_avg, denominator, value=-rate / (1 - 0.9**self.steps))
+
+    def state(self) -> dict[str, Tensor]:
+        """By the names that stored states have."""
+        return {"weights": self.weights, "mean": self.exp_avg, "square": self.exp_avg_sq}
+
+    def restore(self, state: dict[str, Tensor], steps: int) -> None:
+        self.steps = steps
+        for name, tensor in self.state().items():
+            tensor.copy_(state[name])

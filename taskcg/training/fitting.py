@@ -18,14 +18,14 @@ from torch import Tensor, nn
 from taskcg.base import machine
 from taskcg.evaluate import full_accuracy
 from taskcg.model import Transformer
-from taskcg.runs.checkpoints import Saved, saved_bytes
 from taskcg.runs.recipes import of_attempt
 from taskcg.runs.records import FORMAT, Attempt, Point, Record
 from taskcg.runs.run import METHOD, Run
 from taskcg.runs.sizes import check_trainable
+from taskcg.runs.store import Saved, saved_bytes
 from taskcg.train import Loss, PlainStep, Rounds, batches, train
 from taskcg.training.fast_step import FastStep
-from taskcg.training.scoring import Exam
+from taskcg.training.scoring import Scorer
 from twinaudit.terminal import say
 
 CURVE_POINTS = 10
@@ -51,7 +51,7 @@ class Bookmark(BaseModel):
         return islice(batches(marked, steps, self.step), done - self.step, None)
 
 
-class Progress(BaseModel):
+class RunState(BaseModel):
     """How far a run has got. With the tensors of its step, it is all that going on needs."""
 
     attempts: list[Attempt] = []  # those that have ended
@@ -94,23 +94,23 @@ class Training:
 
     def __init__(self, run: Run, device: torch.device, saved: Saved | None = None) -> None:
         check_trainable(run)
-        self.run, self.device, self.exam = run, device, Exam(run)
+        self.run, self.device, self.scorer = run, device, Scorer(run)
         self.commit = machine.commit()  # remembered now: the checkout may change while this trains
         self.tensors, about = saved or ({}, {})
-        self.at = Progress(**about)
+        self.at = RunState(**about)
         self.at.devices = list(dict.fromkeys([*self.at.devices, machine.describe(device)]))
 
     def steps(self, threads: int = 1) -> Iterator[tuple[int, int]]:
         """Train, and between two steps yield how many are taken, and how many are planned."""
         while True:
             yield from self.attempt(threads)
-            self.fitted = self.exam.seen(self.model)
+            self.fitted = self.scorer.seen(self.model)
             seconds = round(time.monotonic() - self.began, 2)
             attempt = Attempt(steps=self.at.step, seen=self.fitted.seen, seconds=seconds)
             self.at.attempts.append(attempt)
             if not self.fitted.underfit or len(self.at.attempts) > self.run.recipe.retries:
                 return
-            self.tensors, self.at = {}, Progress(attempts=self.at.attempts, devices=self.at.devices)
+            self.tensors, self.at = {}, RunState(attempts=self.at.attempts, devices=self.at.devices)
 
     def attempt(self, threads: int) -> Iterator[tuple[int, int]]:
         run, at = self.run, self.at
@@ -148,7 +148,9 @@ class Training:
         self.check_finite()
         at, prompts = self.at, self.run.prompts
         mean = float(self.loss / (at.step - (at.curve[-1].step if at.curve else 0)))
-        seen, test = (full_accuracy(self.model.eval(), prompts, data) for data in self.exam.samples)
+        seen, test = (
+            full_accuracy(self.model.eval(), prompts, data) for data in self.scorer.samples
+        )
         at.curve.append(Point(step=at.step, loss=round(mean, 5), seen=seen, test=test))
         self.model.train(at.step < self.recipe.steps)
         self.loss.zero_()
@@ -172,12 +174,12 @@ class Training:
             shape={name: sizes[name] for name in ("vocabulary", "context")} if run.model else sizes,
             modules=list(run.bench.names),
             behaviour=run.behaviour,
-            train_tasks=len(self.exam.train),
+            train_tasks=len(self.scorer.train),
             underfit=self.fitted.underfit,
             seen_longest=self.fitted.longest,
             attempts=self.at.attempts,
             curve=self.at.curve,
-            evaluations=self.exam.evaluate(self.model, run.is_stock),
+            evaluations=self.scorer.evaluate(self.model, run.is_stock),
             device=", then ".join(self.at.devices),
             engine=self.step.engine,
             versions=machine.versions(),

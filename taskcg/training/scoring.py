@@ -139,7 +139,7 @@ def length_of(task: Task) -> int:
     return len(without_identity(task))
 
 
-class Exam:
+class Scorer:
     def __init__(self, run: Run) -> None:
         self.run, (self.train, test), recipe = run, run.tasks(), run.recipe
         self.known = self.draw(self.train, recipe.other_examples, "seen")
@@ -204,9 +204,9 @@ def score(run: Run, network: nn.Module) -> pd.DataFrame:
     """
     if not isinstance(network, nn.Module):
         raise InputError(f"score takes a run and an nn.Module, not {network!r:.60}")
-    exam, modes = Exam(run), {layer: layer.training for layer in network.modules()}
+    scorer, modes = Scorer(run), {layer: layer.training for layer in network.modules()}
     try:
-        evaluations, seen = exam.evaluate(network.eval()), exam.seen(network)
+        evaluations, seen = scorer.evaluate(network.eval()), scorer.seen(network)
     finally:
         for layer, training in modes.items():
             layer.training = training

@@ -194,8 +194,8 @@ def from_file(path: Path, name: str | None, block: int | None) -> Benchmark:
 
 def named_apart(benches: list[Benchmark]) -> list[Benchmark]:
     """The benchmarks, with the start of their digest added to a name that different ones share."""
-    own = {(bench.name, bench.code) for bench in benches if isinstance(bench, OwnBenchmark)}
-    names = Counter(name for name, _ in own)
+    distinct = {(bench.name, bench.code) for bench in benches if isinstance(bench, OwnBenchmark)}
+    names = Counter(name for name, _ in distinct)
     return [
         replace(bench, name=f"{bench.name[:35]}_{bench.code[:4]}")
         if isinstance(bench, OwnBenchmark) and names[bench.name] > 1

@@ -77,7 +77,7 @@ def key_text(item: tuple[Any, Any]) -> str:
     return repr(item[0]) if isinstance(item[0], str | int | tuple) else ""
 
 
-def outline(value: Any, met: dict[int, tuple[int, Any]], comments: bool) -> Any:
+def canonical(value: Any, met: dict[int, tuple[int, Any]], comments: bool) -> Any:
     """`value` as nested lists of text. `met` numbers the objects so far: each is described once."""
     if value is None or isinstance(value, str | bytes | int | float):
         return repr(value)
@@ -116,7 +116,7 @@ def outline(value: Any, met: dict[int, tuple[int, Any]], comments: bool) -> Any:
             parts = reduce(value) if reduce else value.__reduce_ex__(4)
         except TypeError:
             return type(value).__name__
-    found = [outline(part, met, comments) for part in parts]
+    found = [canonical(part, met, comments) for part in parts]
     return sorted(found, key=str) if isinstance(value, set | frozenset) else found
 
 
@@ -126,5 +126,5 @@ def code_fingerprint(value: Any, imports: Imports | None = None, comments: bool 
     Installed libraries count by name only. `imports` are those of the file that it came from,
     whose place on the disk does not count.
     """
-    text = json.dumps(outline(value, {}, comments))
+    text = json.dumps(canonical(value, {}, comments))
     return digest(json.loads(text.replace(json.dumps(imports.home)[1:-1], "") if imports else text))

@@ -205,3 +205,9 @@ def test_chance_is_what_random_splits_of_that_size_really_have():
     found = taskcg.audit(taskcg.Systematic(n=50, k=4), uniform).shifts
     assert list(found.random) == pytest.approx(list(real.median()), rel=0.15)
     assert list(found.random_95) == pytest.approx(list(real.quantile(0.95)), rel=0.25)
+
+
+@pytest.mark.parametrize("split", [WithinK(k=2), "within_k:k=2"])
+def test_a_built_in_split_has_no_file_to_mend(tmp_path, split):
+    with pytest.raises(ValueError, match="only a split file can be mended"):
+        audit(split).fix(tmp_path)

@@ -14,9 +14,8 @@ from helpers import ROOT, tiny
 import taskcg
 from taskcg import Random, SharedClasses, WithinK
 from taskcg.model import ModelConfig, Transformer
-from taskcg.runs.checkpoints import read_checkpoint
 from taskcg.runs.records import is_built_in
-from taskcg.runs.store import Store, is_current, run_of
+from taskcg.runs.store import Store, is_current, read_checkpoint, run_of
 
 ADAMW = {"optimiser": "adamw", "examples": 50, "schedule": "cosine"}
 

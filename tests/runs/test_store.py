@@ -14,8 +14,7 @@ from helpers import ROOT, random_model, tiny
 
 import taskcg
 from taskcg.runs import recipes
-from taskcg.runs.checkpoints import checkpoint_bytes, saved_bytes
-from taskcg.runs.store import NewerFormatError, Store
+from taskcg.runs.store import NewerFormatError, Store, checkpoint_bytes, saved_bytes
 from taskcg.runs.summary import summarise
 
 RUN = tiny(split=taskcg.WithinK(k=2, slots=3))

@@ -11,8 +11,7 @@ from helpers import random_model, tiny
 import taskcg
 from taskcg.train import Loss
 from taskcg.training import kernel
-from taskcg.training.fast_step import autograd
-from taskcg.training.optimiser import flatten, muon, orthogonalise
+from taskcg.training.fast_step import autograd, flatten, muon, orthogonalise
 
 pytestmark = pytest.mark.skipif(not kernel.expected(), reason="no C++ compiler, or switched off")
 AVX512 = "avx2 fma avx512f avx512bw"

@@ -8,7 +8,7 @@ import taskcg
 from taskcg import Prompts, WithinK, benchmark
 from taskcg.evaluate import decode, full_accuracy
 from taskcg.seeding import seeded_rng
-from taskcg.training.scoring import Exam, count
+from taskcg.training.scoring import Scorer, count
 
 DIVERSE = benchmark("diverse")
 
@@ -77,7 +77,7 @@ def test_the_shortcuts_in_decoding_match_the_token_by_token_loop(positions):
     for row in range(prompts.written):
         truth[row, prompts.given + row] = (truth[row, prompts.given + row] + 1) % 37
     assert decode(model, prompts, truth).equal(greedy[:, prompts.given :])
-    cached = Exam(tiny(benchmark="diverse")).decode_with_cache(model, truth)
+    cached = Scorer(tiny(benchmark="diverse")).decode_with_cache(model, truth)
     assert cached.equal(greedy[:, prompts.given :])
     assert full_accuracy(model, prompts, truth) == 4 / 30
 

@@ -13,7 +13,7 @@ import pytest
 from helpers import tiny
 
 from taskcg import Custom, benchmark, cli
-from taskcg.usercode.fingerprints import outline
+from taskcg.usercode.fingerprints import canonical
 
 SPLIT = Custom(train=[("a", "b")], test=[("b", "a")])
 B = "\ndef b(text):\n    return text[:-1]\n"
@@ -174,8 +174,8 @@ def test_a_library_that_pip_put_anywhere_counts_by_its_name_alone(tmp_path, monk
     far, near = (importlib.import_module(name) for name in ("far", "near"))
     for name in ("far", "far.deep", "near"):
         monkeypatch.setitem(sys.modules, name, sys.modules.pop(name))
-    assert outline([far, far.h], {}, True) == ["far", "h"] and "t[1:]" in str(
-        outline(near, {}, True)
+    assert canonical([far, far.h], {}, True) == ["far", "h"] and "t[1:]" in str(
+        canonical(near, {}, True)
     )
 
 
@@ -183,4 +183,4 @@ def test_helpers_that_share_helpers_are_each_described_once():
     """There are 2 ** 40 ways to reach the last."""
     layers = (f"def {f}{n}(t): return f{n + 1}(t) + g{n + 1}(t)" for n in range(40) for f in "fg")
     exec("\n".join([*layers, "f40 = g40 = str"]), names := {"__name__": "__main__"})
-    assert len(str(outline(names["f0"], {}, True))) < 100_000
+    assert len(str(canonical(names["f0"], {}, True))) < 100_000

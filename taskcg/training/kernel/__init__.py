@@ -158,6 +158,6 @@ class Kernel:
         return self.loaded.backward(self.handle, tokens.ctypes.data, len(tokens))
 
     def muon(self, thread: int, threads: int, *arguments: Any) -> None:
-        """This thread's share of `optimiser.muon`, from its three tensors and three numbers."""
+        """This thread's share of `fast_step.muon`, from its three tensors and three numbers."""
         pointers = (tensor.data_ptr() for tensor in arguments[:3])
         self.loaded.muon(self.handle, *pointers, *arguments[3:], thread, threads)

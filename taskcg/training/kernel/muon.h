@@ -1,4 +1,4 @@
-// Muon's step for one matrix, as in optimiser.py, with the products of the linear layers.
+// Muon's step for one matrix, as in fast_step.py, with the products of the linear layers.
 #pragma once
 #include "amx.h"
 
