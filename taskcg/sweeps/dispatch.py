@@ -19,7 +19,7 @@ from taskcg.runs.run import Run
 from taskcg.runs.sizes import check_trainable, work
 from taskcg.runs.store import Saved, Store, checkpoint_bytes
 from taskcg.sweeps import cluster
-from taskcg.sweeps.progress import Progress
+from taskcg.sweeps.progress import Meter
 from taskcg.training.fitting import RunState, Training
 from taskcg.usercode.watch import cause_of
 from twinaudit.terminal import counted, say
@@ -91,12 +91,7 @@ def usable_workers(client: Client, full: Counter[str]) -> tuple[dict[str, int], 
 
 
 def run_jobs(
-    client: Client,
-    waiting: list[Run],
-    store: Store,
-    device: str | None,
-    progress: Progress,
-    cores: int,
+    client: Client, runs: list[Run], store: Store, device: str | None, meter: Meter, cores: int
 ) -> dict[Run, str]:
     """Keep the workers busy until every run is stored or has failed. Returns the failures.
 
@@ -104,13 +99,14 @@ def run_jobs(
     meantime is skipped. One that comes back paused has its state saved, and is the next to go.
     When fewer runs are left than there are `cores`, they share those out as threads.
     """
+    waiting = sorted(runs, key=work, reverse=True)  # the longest first
     running, failures, full = dict[Future[Any], Run](), dict[Run, str](), Counter[str]()
     finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
     def submit(run: Run, workers: list[str]) -> None:
         state = store.state(run)
-        progress.advance(run, share_done(run, state))
-        threads = max(1, cores // len(progress.left))
+        meter.advance(run, share_done(run, state))
+        threads = max(1, cores // len(meter.left))
         arguments = cloudpickle.dumps((run, run.key, state)), device, SAVE_SECONDS, threads
         where = {"workers": workers if full else None, "allow_other_workers": bool(full)}
         with warnings.catch_warnings(action="ignore"):  # about the size of the weights
@@ -133,10 +129,10 @@ def run_jobs(
             waiting.insert(0, run)
         elif isinstance(result, str):
             failures[run] = result
-            progress.end(run, f"FAILED, {result}")
+            meter.end(run, f"FAILED, {result}")
         else:
             store.save(*result)
-            progress.end(run, f"seen {result[0].seen:.3f}" + ", underfit" * result[0].underfit)
+            meter.end(run, f"seen {result[0].seen:.3f}" + ", underfit" * result[0].underfit)
 
     try:
         while waiting or running:
@@ -146,10 +142,10 @@ def run_jobs(
                 device = "cpu"
             while waiting and len(running) < max(1, sum(threads.values())):
                 if store.record(run := waiting.pop(0)):
-                    progress.end(run, "stored by another sweep")
+                    meter.end(run, "stored by another sweep")
                 else:
                     submit(run, list(threads))
-            progress.tick(len(threads))
+            meter.tick(len(threads))
             with suppress(queue.Empty):
                 collect(finished.get(timeout=1))
     finally:
@@ -161,7 +157,7 @@ def run_jobs(
 def train_all(
     runs: list[Run], store: Store, device: str | None, scheduler: str | None, workers: int | None
 ) -> None:
-    """Train and store the runs, the longest first. If any fails, raise once the rest are stored."""
+    """Train and store the runs. If any fails, raise once the rest are stored."""
     done = {}
     for run in runs:
         check_trainable(run, here=scheduler is None)
@@ -171,14 +167,12 @@ def train_all(
             say(f"{run.name} goes on from step {state[1]['step']}.")
     with cluster.connect(scheduler, device, workers, len(runs)) as (client, device):
         store.check_room()
-        progress, count = Progress(done), sum(client.nthreads().values())
+        meter, count = Meter(done), sum(client.nthreads().values())
         cores = 1 if scheduler else workers or cluster.CPU_COUNT
-        estimate = progress.estimate(count, on_gpu=str(device).startswith("cuda"))
+        estimate = meter.estimate(count, on_gpu=str(device).startswith("cuda"))
         say(f"Estimate: {estimate} on {counted(count, 'worker')}.")
-        failures = run_jobs(
-            client, sorted(runs, key=work, reverse=True), store, device, progress, cores
-        )
+        failures = run_jobs(client, runs, store, device, meter, cores)
     if failures:
         lines = "\n  ".join(f"{run.name}-{run.key}: {cause}" for run, cause in failures.items())
         failed = f"{len(failures)} of {len(runs)} runs failed"
-        raise RuntimeError(f"{failed}; the rest are stored: {lines}")
+        raise RuntimeError(f"{failed}; the rest are stored:\n  {lines}")

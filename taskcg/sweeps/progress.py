@@ -27,7 +27,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-class Progress:
+class Meter:
     """The work left of each run that has not ended. `done` is the share that each starts from."""
 
     def __init__(self, done: dict[Run, float]) -> None:

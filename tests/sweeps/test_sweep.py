@@ -18,7 +18,7 @@ from helpers import tiny
 
 import taskcg
 from taskcg.runs.store import Store
-from taskcg.sweeps.progress import Progress
+from taskcg.sweeps.progress import Meter
 
 ENDLESS = 10**7
 # A script with no main guard, as people write them, whose modules use a cached helper. One of its
@@ -103,14 +103,14 @@ def test_stopping_the_caller_stops_the_workers_and_keeps_finished_runs(caller, t
 
 
 def test_a_killed_worker_costs_no_run_and_none_outlives_the_sweep(tmp_path, monkeypatch):
-    def tick(progress, workers):
+    def tick(meter, workers):
         """The first run has just been sent."""
         if not killed:
             killed.extend(workers_of(psutil.Process()))
             killed[0].kill()
 
     killed = []
-    monkeypatch.setattr(Progress, "tick", tick)
+    monkeypatch.setattr(Meter, "tick", tick)
     taskcg.sweep([tiny(seed=0), tiny(seed=1)], tmp_path, "cpu", workers=1)
     assert len(killed) == 1 and len(Store(tmp_path).records()) == 2
     assert not workers_of(psutil.Process())
@@ -156,11 +156,11 @@ def test_a_retrained_model_is_not_passed_off_with_another_models_scores(schedule
 def test_an_interrupt_frees_the_workers_of_a_given_scheduler(scheduler, tmp_path, monkeypatch):
     (worker,) = scheduler.workers.values()
 
-    def interrupt(progress, workers):
+    def interrupt(meter, workers):
         if worker.state.executing_count == 1:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("taskcg.sweeps.progress.Progress.tick", interrupt)
+    monkeypatch.setattr("taskcg.sweeps.progress.Meter.tick", interrupt)
     with pytest.raises(KeyboardInterrupt):
         taskcg.sweep(
             [tiny(changes={"steps": ENDLESS})], tmp_path, None, scheduler.scheduler_address
@@ -177,7 +177,7 @@ def test_workers_started_by_hand_give_local_numbers_though_one_is_killed(tmp_pat
         stack.callback(lambda: alive(process) and process.kill())
         return process
 
-    def advance(progress, run, share):
+    def advance(meter, run, share):
         """Kill a worker once both runs have come back half done, and so have been sent again."""
         training.update([run] if share else [])
         if len(training) == 2 and alive(workers[0]):
@@ -186,7 +186,7 @@ def test_workers_started_by_hand_give_local_numbers_though_one_is_killed(tmp_pat
     bench = taskcg.benchmark({"flip": lambda s: s[::-1], "chop": lambda s: s[1:]})
     runs = [tiny(benchmark=bench, seed=seed, changes={"steps": 400}) for seed in range(2)]
     file, training = tmp_path / "scheduler.json", set()
-    monkeypatch.setattr(Progress, "advance", advance)
+    monkeypatch.setattr(Meter, "advance", advance)
     monkeypatch.setattr("taskcg.sweeps.dispatch.SAVE_SECONDS", 0.1)
     with ExitStack() as stack:
         dask("scheduler", "scheduler", "--port", "0", "--scheduler-file", file)

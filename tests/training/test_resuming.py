@@ -72,7 +72,7 @@ def test_a_stopped_sweep_goes_on_and_ends_with_the_same_scores(
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("taskcg.sweeps.dispatch.SAVE_SECONDS", 0.05)
-        patch.setattr("taskcg.sweeps.progress.Progress.tick", interrupt)
+        patch.setattr("taskcg.sweeps.progress.Meter.tick", interrupt)
         taskcg.sweep([run], tmp_path, scheduler=scheduler.scheduler_address)
     step, taken = store.state(run)[1]["step"], []
     with monkeypatch.context() as patch:
@@ -117,7 +117,7 @@ def test_the_time_left_counts_no_steps_from_before(monkeypatch, capsys):
     run, clock = tiny(), iter([0, 600])
     with monkeypatch.context() as patch:
         patch.setattr(progress.time, "monotonic", lambda: next(clock))
-        tally = progress.Progress({run: 0.8})
+        tally = progress.Meter({run: 0.8})
         tally.advance(run, 0.85)
         tally.say("training")
     assert capsys.readouterr().out == "[0/1] training; about 30 min left\n"
