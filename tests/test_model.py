@@ -7,7 +7,7 @@ import torch
 from helpers import random_model, tiny
 
 from taskcg.model import SCHEMES, KVCache, Transformer
-from taskcg.training.cuda import one_hot_embedding
+from taskcg.training.fast_step import one_hot_embedding
 
 
 def tokens(*shape):
@@ -19,8 +19,8 @@ def test_a_gpus_way_to_look_up_tokens_is_exact_even_in_mixed_precision():
     with torch.autocast("cpu", dtype=torch.bfloat16):
         ours, true = one_hot_embedding(batch, embedding.weight), embedding(batch)
     assert torch.equal(ours, true)
-    slopes = [torch.autograd.grad(x.sin().sum(), embedding.weight) for x in (ours, true)]
-    torch.testing.assert_close(*slopes)
+    grads = [torch.autograd.grad(x.sin().sum(), embedding.weight) for x in (ours, true)]
+    torch.testing.assert_close(*grads)
 
 
 @pytest.mark.parametrize("positions", SCHEMES)

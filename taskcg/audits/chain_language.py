@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from taskcg import batched
-from taskcg.audits.probes import probes_and_whole
 from taskcg.base.machine import torch_defaults
 from taskcg.measures import walk
 from taskcg.modules import Task, without_identity
 from taskcg.splits.csv_files import likeliest, names_of, task_of, words_of
+from taskcg.splits.levels import probes_and_whole
 from taskcg.training.scoring import is_novel
 from taskcg.usercode import benchmarks
 from twinaudit.errors import InputError, unknown

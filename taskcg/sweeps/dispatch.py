@@ -13,16 +13,15 @@ import torch
 from distributed import Client, Future, get_worker
 
 from taskcg.base import machine
-from taskcg.runs.checkpoints import Saved, checkpoint_bytes
 from taskcg.runs.recipes import of_attempt
 from taskcg.runs.records import Record
 from taskcg.runs.run import Run
 from taskcg.runs.sizes import check_trainable, work
-from taskcg.runs.store import Store
+from taskcg.runs.store import Saved, Store, checkpoint_bytes
 from taskcg.sweeps import cluster
-from taskcg.sweeps.progress import Tally
-from taskcg.training.fitting import Training
-from taskcg.training.resuming import Progress
+from taskcg.sweeps.progress import Meter
+from taskcg.training.fitting import RunState, Training
+from taskcg.usercode.watch import cause_of
 from twinaudit.terminal import counted, say
 
 SAVE_SECONDS = 60  # of training between two saves of a run's state
@@ -62,7 +61,7 @@ def do_job(job: bytes, device: str | None, seconds: float, threads: int) -> Resu
         record = training.record()
         return record, checkpoint_bytes(training.model, record)
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
+        cause = cause_of(error)
     if NO_ROOM.search(cause):
         torch.cuda.empty_cache()  # for the card's other workers
         return FullCard(worker.address)
@@ -71,11 +70,11 @@ def do_job(job: bytes, device: str | None, seconds: float, threads: int) -> Resu
 
 def share_done(run: Run, state: Saved | None) -> float:
     """Of its present attempt."""
-    at = Progress(**state[1] if state else {})
+    at = RunState(**state[1] if state else {})
     return at.step / of_attempt(run.recipe, len(at.attempts)).steps
 
 
-def with_room(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]:
+def usable_workers(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]:
     """The threads of the workers to use, and whether every card has proved full.
 
     Workers that share a card can crowd each other out, so each gets a second try, alone.
@@ -91,8 +90,8 @@ def with_room(client: Client, full: Counter[str]) -> tuple[dict[str, int], bool]
     return threads, bool(threads)
 
 
-def feed(
-    client: Client, waiting: list[Run], store: Store, device: str | None, tally: Tally, cores: int
+def run_jobs(
+    client: Client, runs: list[Run], store: Store, device: str | None, meter: Meter, cores: int
 ) -> dict[Run, str]:
     """Keep the workers busy until every run is stored or has failed. Returns the failures.
 
@@ -100,13 +99,14 @@ def feed(
     meantime is skipped. One that comes back paused has its state saved, and is the next to go.
     When fewer runs are left than there are `cores`, they share those out as threads.
     """
+    waiting = sorted(runs, key=work, reverse=True)  # the longest first
     running, failures, full = dict[Future[Any], Run](), dict[Run, str](), Counter[str]()
     finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
 
     def submit(run: Run, workers: list[str]) -> None:
         state = store.state(run)
-        tally.advance(run, share_done(run, state))
-        threads = max(1, cores // len(tally.left))
+        meter.advance(run, share_done(run, state))
+        threads = max(1, cores // len(meter.left))
         arguments = cloudpickle.dumps((run, run.key, state)), device, SAVE_SECONDS, threads
         where = {"workers": workers if full else None, "allow_other_workers": bool(full)}
         with warnings.catch_warnings(action="ignore"):  # about the size of the weights
@@ -119,7 +119,7 @@ def feed(
         try:
             result = future.result()
         except Exception as error:  # such as a job that killed one worker after another
-            result = f"{type(error).__name__}: {error}"
+            result = cause_of(error)
         future.release()
         if isinstance(result, FullCard):
             full[result.worker] += 1
@@ -129,23 +129,23 @@ def feed(
             waiting.insert(0, run)
         elif isinstance(result, str):
             failures[run] = result
-            tally.end(run, f"FAILED, {result}")
+            meter.end(run, f"FAILED, {result}")
         else:
             store.save(*result)
-            tally.end(run, f"seen {result[0].seen:.3f}" + ", underfit" * result[0].underfit)
+            meter.end(run, f"seen {result[0].seen:.3f}" + ", underfit" * result[0].underfit)
 
     try:
         while waiting or running:
-            threads, all_full = with_room(client, full)
+            threads, all_full = usable_workers(client, full)
             if all_full and device != "cpu":
                 say("No GPU has room, so the rest trains on the CPU.")
                 device = "cpu"
             while waiting and len(running) < max(1, sum(threads.values())):
                 if store.record(run := waiting.pop(0)):
-                    tally.end(run, "stored by another sweep")
+                    meter.end(run, "stored by another sweep")
                 else:
                     submit(run, list(threads))
-            tally.tick(len(threads))
+            meter.tick(len(threads))
             with suppress(queue.Empty):
                 collect(finished.get(timeout=1))
     finally:
@@ -157,7 +157,7 @@ def feed(
 def train_all(
     runs: list[Run], store: Store, device: str | None, scheduler: str | None, workers: int | None
 ) -> None:
-    """Train and store the runs, the longest first. If any fails, raise once the rest are stored."""
+    """Train and store the runs. If any fails, raise once the rest are stored."""
     done = {}
     for run in runs:
         check_trainable(run, here=scheduler is None)
@@ -167,12 +167,12 @@ def train_all(
             say(f"{run.name} goes on from step {state[1]['step']}.")
     with cluster.connect(scheduler, device, workers, len(runs)) as (client, device):
         store.check_room()
-        tally, count = Tally(done), sum(client.nthreads().values())
+        meter, count = Meter(done), sum(client.nthreads().values())
         cores = 1 if scheduler else workers or cluster.CPU_COUNT
-        estimate = tally.estimate(count, on_gpu=str(device).startswith("cuda"))
+        estimate = meter.estimate(count, on_gpu=str(device).startswith("cuda"))
         say(f"Estimate: {estimate} on {counted(count, 'worker')}.")
-        failures = feed(client, sorted(runs, key=work, reverse=True), store, device, tally, cores)
+        failures = run_jobs(client, runs, store, device, meter, cores)
     if failures:
         lines = "\n  ".join(f"{run.name}-{run.key}: {cause}" for run, cause in failures.items())
         failed = f"{len(failures)} of {len(runs)} runs failed"
-        raise RuntimeError(f"{failed}; the rest are stored: {lines}")
+        raise RuntimeError(f"{failed}; the rest are stored:\n  {lines}")
