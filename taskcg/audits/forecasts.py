@@ -10,7 +10,6 @@ from taskcg.base.folders import Folder, digest
 from taskcg.base.machine import torch_defaults
 from taskcg.measures import Overlaps
 from taskcg.model import POSITIONS
-from taskcg.modules import Benchmark
 from taskcg.runs.records import Record, is_built_in
 from taskcg.runs.store import load_records, run_of
 
@@ -28,22 +27,24 @@ def is_forecast(record: Record) -> bool:
     return usual and at_own_k and run["style"] == "direct" and not record.underfit
 
 
-def rows_of(records: Iterable[Record], own: list[Benchmark], repeats: bool) -> Iterator[list[Any]]:
+def rows_of(records: Iterable[Record], own: Sequence[Any], repeats: bool) -> Iterator[list[Any]]:
     """The COLUMNS of each run whose modules are at hand."""
     groups, met = defaultdict(list), set[str]()
     for record in sorted(records, key=lambda record: record.run["seed"]):
         repeat = (setting := digest(record.run | {"seed": None})) in met
         if (repeats or not repeat) and (run := run_of(record, own)) and run.key == record.key:
             met.add(setting)
-            groups[run.behaviour].append((run, record, repeat, *run.tasks()))
-    for group in groups.values():  # runs with the same modules share the slow part
-        overlaps = Overlaps(group[0][0].bench, {t for *_, a, b in group for t in a + b})
-        for run, record, repeat, train, test in group:
+            groups[run.behaviour].append((run, record, repeat))
+    for group in groups.values():  # runs share the slow parts with those of the same modules
+        bench, cases = group[0][0].bench, {(run.split, run.seed) for run, *_ in group}
+        sides = {(split, seed): split.tasks(bench, seed) for split, seed in cases}
+        overlaps = Overlaps(bench, {t for train, test in sides.values() for t in train + test})
+        levels = {case: float(overlaps.closest(*both)[0].mean()) for case, both in sides.items()}
+        for run, record, repeat in group:
             kind = record.run["split"]["kind"] if is_built_in(run.bench.name) else "own_modules"
             about = [EXPERIMENTS.get(kind, kind), run.bench.name, run.seed, record.name, record.key]
-            predicted = float(overlaps.closest(train, test)[0].mean())
-            actual = record.evaluations[run.split.k].scores()["full"]
-            yield [*about, predicted, actual, abs(predicted - actual), repeat]
+            level, scores = levels[run.split, run.seed], record.evaluations[run.split.k].scores()
+            yield [*about, level, scores["full"], abs(level - scores["full"]), repeat]
 
 
 @torch_defaults()
@@ -56,7 +57,7 @@ def score_forecast(
     distance. The means count each setting once, by its lowest seed, lest easy ones flatter them.
     Later seeds are marked `repeat`, or without `repeats` left out. `own` adds your benchmarks.
     """
-    rows = rows_of(filter(is_forecast, load_records(outputs, profile)), list(own), repeats)
+    rows = rows_of(filter(is_forecast, load_records(outputs, profile)), own, repeats)
     runs = pd.DataFrame(rows, columns=[*COLUMNS, "repeat"]).astype({"error": float, "repeat": bool})
     runs = runs.sort_values(["experiment", "benchmark", "seed", "name"], ignore_index=True)
     return runs, runs[~runs.repeat].groupby("benchmark").error.mean().to_dict()
