@@ -19,8 +19,8 @@ from PIL import Image
 
 from taskcg.base.folders import outputs_folder
 from taskcg.notebook.execute import OwnKernel, find_notebooks
+from taskcg.notebook.playground import WIDGET
 
-WIDGET = "application/vnd.jupyter.widget-view+json"
 BESIDE_THE_SUMMARY = {"verdicts.csv", "benchmarks.csv", "pcfg_set.csv"}
 STRAY_PIXELS = 8  # rounding on another processor may move a few; a small marker has dozens
 

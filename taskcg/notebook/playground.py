@@ -18,6 +18,7 @@ from taskcg.splits.levels import measure
 from taskcg.sweeps.sweep import load_model
 from twinaudit.errors import InputError
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
 # The table keeps its columns, and scrolls if it must. The notes wrap between words.
 PAGE = '<pre style="line-height: 1.4; white-space: pre; overflow-x: auto">{}</pre><p>{}</p>'
 
@@ -98,5 +99,6 @@ class Playground:
             control.observe(update, "value")
         update()
         rows = [HBox(row, layout={"flex_flow": "row wrap"}) for row in (menus, boxes)]
-        without_kernel = {"text/plain": "Run this cell in JupyterLab to get the controls."}
-        display(VBox([*rows, result])._repr_mimebundle_() | without_kernel, raw=True)
+        view = {"version_major": 2, "version_minor": 0, "model_id": VBox([*rows, result]).model_id}
+        without_kernel = "Run this cell in JupyterLab to get the controls."
+        display({WIDGET: view, "text/plain": without_kernel}, raw=True)

@@ -44,9 +44,7 @@ def plain() -> AbstractContextManager[None]:
 
 
 class Sheet(Figure):
-    """A figure that is named by its title, and knows the keys of the runs that it shows."""
-
-    runs: frozenset[str] = frozenset()
+    """A figure that is named by its title."""
 
     def __repr__(self) -> str:
         """A notebook keeps this beside the picture, and the book reads it out."""
@@ -112,7 +110,6 @@ def add_title(figure: Any, title: str, results: pd.DataFrame) -> None:
         noun = "seed" if span == "1" else "seeds"
         title += f"\n{', '.join(results.profile.unique())} profile, {span} {noun}"
     figure.suptitle(title.strip(), fontsize=11)
-    figure.runs = frozenset(results.get("run", []))
 
 
 def legend(figure: Figure, *extra: Artist) -> None:

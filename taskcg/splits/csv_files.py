@@ -135,7 +135,7 @@ def read_split(file: TextFile, bench: Benchmark | None) -> dict[str, list[tuple[
 
 
 def load_split(path: File, bench: Benchmark | None = None) -> Custom:
-    """Read a CSV of `split` and `task` (docs/audit.md): by default, of a built-in benchmark."""
+    """Read a CSV of `split` and `task` (docs/your-own.md): by default, of a built-in benchmark."""
     found = read_split(TextFile(path, MOST_BYTES), bench)
     train, test = (tuple(task for task, _ in rows) for rows in found.values())
     return Custom(train=train, test=test)

@@ -43,7 +43,7 @@ def do_job(job: bytes, device: str | None, seconds: float, threads: int) -> Resu
     The job is unpickled only here, because Dask waits for ever on one that it cannot unpickle.
     """
     worker = get_worker()
-    task, until = worker.get_current_task(), time.monotonic() + seconds
+    task = worker.get_current_task()
     try:
         run, key, state = cloudpickle.loads(job)
         if run.key != key:
@@ -52,6 +52,7 @@ def do_job(job: bytes, device: str | None, seconds: float, threads: int) -> Resu
                 "differs between processes, as the order of a set does"
             )
         training = Training(run, machine.pick_device(device), state)
+        until = time.monotonic() + seconds
         for _ in training.steps(threads):
             # Dask cannot stop a running task. It marks one that nobody waits for any more.
             if getattr(worker.state.tasks.get(task), "state", "cancelled") == "cancelled":
@@ -174,5 +175,5 @@ def train_all(
         failures = run_jobs(client, runs, store, device, meter, cores)
     if failures:
         lines = "\n  ".join(f"{run.name}-{run.key}: {cause}" for run, cause in failures.items())
-        failed = f"{len(failures)} of {len(runs)} runs failed"
-        raise RuntimeError(f"{failed}; the rest are stored:\n  {lines}")
+        failed, first = f"{len(failures)} of {len(runs)} runs failed", next(iter(failures.values()))
+        raise RuntimeError(f"{failed}, the first with {first}. The rest are stored.\n  {lines}")

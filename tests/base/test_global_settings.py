@@ -1,8 +1,10 @@
 """Results do not depend on what an earlier cell set, or on the terminal."""
 
 import io
+import random
 from contextlib import contextmanager, redirect_stdout
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -58,6 +60,16 @@ def test_so_are_stored_models_and_audits(setting):
     with TORCH[setting]():
         found = look()
     assert found == look()
+
+
+def test_fit_leaves_the_callers_random_numbers_alone():
+    def after(work):
+        random.seed(0), np.random.seed(0), torch.manual_seed(0)
+        work()
+        return random.random(), np.random.rand(), float(torch.rand(()))
+
+    run = tiny(model=f"{ROOT}/examples/models.py:GRU")
+    assert after(lambda: taskcg.fit(run)) == after(lambda: None)
 
 
 ROW = {"profile": "tiny", "seed": 0, "k": 2, "eval_k": 2, "underfit": False, "style": "steps"}

@@ -253,18 +253,25 @@ transformers.LlamaForCausalLM(config).save_pretrained({folder!r})
 """
 
 
-def test_12_trains_anew_for_other_weights_in_one_folder_and_for_edited_code(execute):
-    imports, parameters, (*defining, running) = cells_until("12", "results = pd.DataFrame")
-    small = 'profile, model, seeds, starts, cases = "tiny", "mine", 0, "pretrained", "direct"'
-    execute(imports, f"{parameters}\n{small}", *defining)
-    training = next(cell for cell in defining if "def train(" in cell)
+def test_12_trains_anew_for_other_weights_or_code_and_refuses_an_encoder(
+    execute, scheduler, tmp_path
+):
+    imports, parameters, (*defining, running) = cells_until("12", "results = notebook.sweep")
+    folder = str(tmp_path / "mine")
+    small = f'profile, model, seeds, starts, cases = "tiny", {folder!r}, 0, "pretrained", "direct"'
+    execute(
+        imports, f"{parameters}\n{small}\nscheduler = {scheduler.scheduler_address!r}", *defining
+    )
+    network = next(cell for cell in defining if "class LanguageModel" in cell)
 
     def after(change):
-        outputs = execute(change, running, "print(results.losses[0])")
-        text = "".join(output.get("text", "") for output in outputs)
-        return "Training mine" in text, text.splitlines()[-1]
+        text = printed(execute(change, running, "print(taskcg.load_record(run).curve[0].loss)"))
+        return "1 missing" in text, text.splitlines()[-1]
 
-    first, again, other = (after(save_language_model("mine", seed)) for seed in (0, 0, 1))
-    edited, undone = after(training.replace("/ 50", "/ 2")), after(training)
+    first, again, other = (after(save_language_model(folder, seed)) for seed in (0, 0, 1))
+    edited, undone = after(network.replace(".logits", ".logits * 2")), after(network)
     assert [trained for trained, _ in (first, again, other, edited, undone)] == [1, 0, 1, 1, 0]
     assert first[1] == again[1] != other[1] == undone[1] != edited[1]
+    encoder = save_language_model(folder, 0).replace("LlamaForCausalLM", "BertForMaskedLM")
+    with pytest.raises(CellExecutionError, match="sees later tokens"):
+        execute(encoder.replace("LlamaConfig", "BertConfig"), running)

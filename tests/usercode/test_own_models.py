@@ -89,15 +89,6 @@ def test_its_randomness_follows_the_seed_across_pauses(tmp_path, optimiser):
     assert not finished(tiny(model=Noisy, seed=1))[0].mask.equal(whole["mask"])
 
 
-def test_fit_leaves_the_callers_random_numbers_alone():
-    def after(work):
-        random.seed(0), np.random.seed(0), torch.manual_seed(0)
-        work()
-        return random.random(), np.random.rand(), float(torch.rand(()))
-
-    assert after(lambda: taskcg.fit(tiny(model=Noisy))) == after(lambda: None)
-
-
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
