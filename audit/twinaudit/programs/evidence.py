@@ -192,8 +192,9 @@ class Trials:
     def compare(self, pairs: Iterable[Pair]) -> dict[Pair, Evidence]:
         """The pairs that agree on both programs' usual inputs, then on varied and borrowed ones."""
         pairs = list(dict.fromkeys(pairs))
-        for batches, side in product((self.usual, self.varied, self.borrowed), (0, 1)):
-            jobs = [(p, q, batch) for p, q in pairs for batch in batches((p, q)[side])]
+        # A round may cost a process for each program. The first is short, and parts most pairs.
+        for kinds in ([self.usual], [self.varied, self.borrowed]):
+            jobs = [(p, q, b) for kind in kinds for p, q in pairs for b in kind(p) + kind(q)]
             self.run((program, batch) for *pair, batch in jobs for program in pair)
             apart = {(p, q) for p, q, b in jobs if not agree(self.codes(p, b), self.codes(q, b))}
             pairs = [pair for pair in pairs if pair not in apart]

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+import pickle
 import random
 import runpy
 import sys
@@ -82,7 +83,8 @@ class Language:
 
     def code(self, program: str, x: Any) -> tuple[int | str, str | None]:
         """An error of the program is an answer. One of ours, or of a limit, is raised."""
-        x = fresh(x)
+        # A confined program's inputs came by pickle, which copies them sooner than `fresh` does.
+        x = pickle.loads(pickle.dumps(x)) if self.confined else fresh(x)
         try:
             answer = self.names["INTERPRETER"](program, x)
         except (MemoryError, RecursionError):

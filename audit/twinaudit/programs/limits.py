@@ -25,6 +25,8 @@ CHANGES |= dict.fromkeys(["os.mkdir", "os.remove", "os.removexattr", "os.rmdir",
 WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 PROCESSES = ("os.exec", "os.fork", "os.kill", "os.posix_spawn", "os.system", "subprocess.Popen")
 CONNECTIONS = ("socket.bind", "socket.connect", "socket.getaddr", "socket.gethostby", "socket.send")
+WATCHED = (*CHANGES, *PROCESSES, *CONNECTIONS)
+LIBC: Any = sys.platform == "linux" and ctypes.CDLL(None)  # loaded once, for all the forks
 CALL: dict[str, Any] = {}  # about the call that is running
 
 
@@ -68,7 +70,7 @@ def limited(seconds: float, function: Callable[..., Any], *arguments: Any) -> An
             raise Stopped(why)
 
 
-def confine(folder: Path) -> None:
+def confine(folder: str) -> None:
     """From now on, this process changes only what is in the folder, and starts nothing."""
 
     def is_outside(path: Any) -> bool:
@@ -76,6 +78,8 @@ def confine(folder: Path) -> None:
         return not Path(name.removeprefix("file:")).resolve().is_relative_to(folder)
 
     def check(event: str, arguments: tuple[Any, ...]) -> None:
+        if not event.startswith(WATCHED):  # most events are harmless, and every call raises some
+            return
         paths = arguments[: CHANGES.get(event, 0)]
         writes = event != "open" or (arguments[2] & WRITING and paths != (os.devnull,))
         if not writes or (event == "open" and isinstance(paths[0], int)):  # it is open already
@@ -87,20 +91,20 @@ def confine(folder: Path) -> None:
             stop(why)
 
     os.chdir(folder)
-    tempfile.tempdir, sys.dont_write_bytecode = str(folder), True
-    if sys.platform == "linux":
+    tempfile.tempdir, sys.dont_write_bytecode = folder, True
+    if LIBC:
         landlock(folder)
     sys.addaudithook(check)
 
 
-def landlock(folder: Path) -> None:
+def landlock(folder: str) -> None:
     """Compiled libraries raise no audit events, so Linux refuses too, if it can: landlock(7)."""
-    libc, (create_ruleset, add_rule, restrict_self) = ctypes.CDLL(None), (444, 445, 446)
-    version = libc.syscall(create_ruleset, None, 0, 1)
+    create_ruleset, add_rule, restrict_self = 444, 445, 446
+    version = LIBC.syscall(create_ruleset, None, 0, 1)
     execute, write, read = 0b1, 0b10, 0b1100
     rights = (2 ** min(12 + version, 15) - 1) & ~read  # the first versions know 13 and 14 rights
-    if (rules := libc.syscall(create_ruleset, struct.pack("Q", rights), 8, 0)) >= 0:
+    if (rules := LIBC.syscall(create_ruleset, struct.pack("Q", rights), 8, 0)) >= 0:
         for path, allowed in ((folder, rights & ~execute), (os.devnull, write)):
-            libc.syscall(add_rule, rules, 1, struct.pack("=Qi", allowed, os.open(path, 0)), 0)
-        libc.prctl(38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS, which Landlock requires
-        libc.syscall(restrict_self, rules, 0)
+            LIBC.syscall(add_rule, rules, 1, struct.pack("=Qi", allowed, os.open(path, 0)), 0)
+        LIBC.prctl(38, 1, 0, 0, 0)  # PR_SET_NO_NEW_PRIVS, which Landlock requires
+        LIBC.syscall(restrict_self, rules, 0)

@@ -42,10 +42,18 @@ def alike_on(trials: Trials, batch: Batch, train: list[str], test: list[str]) ->
     return {program: result[found[program][0]] for program in test}
 
 
-def samples(pools: Iterable[Pool], most: int, size: int) -> dict[Pool, Pool]:
-    """So many inputs out of each of the `most` commonest pools."""
-    common = Counter(sorted(pools)).most_common(most)
-    return {pool: pool[:: 1 + len(pool) // (2 * size)][:size] for pool, _ in common}
+def commonest(pools: Iterable[Pool], most: int) -> list[Pool]:
+    return [pool for pool, _ in Counter(sorted(pools)).most_common(most)]
+
+
+def sample(pool: Pool, size: int = FEW) -> Pool:
+    return pool[:: 1 + len(pool) // (2 * size)][:size]
+
+
+def first_batches(trials: Trials, program: str) -> list[Batch]:
+    """Its usual inputs, and the few that `candidates` reads, so that one process runs both."""
+    pools = [] if trials.language.inputs else trials.borrowed(program)
+    return [*trials.usual(program), *(sample(pool) for pool in pools if pool)]
 
 
 def candidates(trials: Trials, train: list[str], test: list[str]) -> Candidates:
@@ -57,13 +65,12 @@ def candidates(trials: Trials, train: list[str], test: list[str]) -> Candidates:
     if trials.language.inputs:
         return alike_on(trials, None, train, test)
     pools = {program: max(filter(None, trials.borrowed(program)), key=len) for program in test}
-    few = samples(pools.values(), MOST_TYPES, FEW)
-    trials.run((program, few[pool]) for program, pool in pools.items() if pool in few)
+    few = {pool: sample(pool) for pool in commonest(pools.values(), MOST_TYPES)}
     trains, tests = defaultdict[int, dict[str, Pool]](dict), defaultdict[Any, list[str]](list)
     for program in train:  # only those that take as many arguments need run
         for pool in filter(None, trials.borrowed(program)):
             trains[len(trials.types[pool[0]])][program] = pool
-    mixes = {n: sum(samples(trains[n].values(), FEW, 4).values(), ()) for n in trains}
+    mixes = {n: sum((sample(p, 4) for p in commonest(trains[n].values(), FEW)), ()) for n in trains}
     for program, pool in pools.items():
         count = len(trials.types[pool[0]])
         answers = pool in few and different(trials.codes(program, few[pool]).tolist())
@@ -90,7 +97,7 @@ def classify(trials: Trials, train: list[Line], test: list[Line]) -> pd.DataFram
         firsts.setdefault(line.whole, line)
         literals.setdefault(trimmed(line.program), line)
     tested = dict.fromkeys(line.whole for line in test)
-    trials.run((program, b) for program in (*firsts, *tested) for b in trials.usual(program))
+    trials.run((p, batch) for p in (*firsts, *tested) for batch in first_batches(trials, p))
     near = candidates(trials, *([*filter(trials.answers_any, side)] for side in (firsts, tested)))
     most = MOST_CANDIDATES if trials.own else 1  # on INPUTS alone, the first stands for the rest
     tried = {program: nearest(trials, program, near[program], most) for program in near}

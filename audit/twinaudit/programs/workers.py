@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import groupby
 from multiprocessing.connection import Pipe, wait
-from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -104,7 +103,7 @@ def serve(pipe: Any, language: Any, folder: str) -> None:
         end(os.getpid())
 
     def work_confined(pipe: Any, own_folder: str, request: Any) -> None:
-        confine(Path(own_folder).resolve())
+        confine(own_folder)
         send(pipe, work(language, *request))
 
     threading.Thread(target=end_with_parent, args=[os.getppid()], daemon=True).start()
@@ -180,7 +179,8 @@ def workers(language: Any) -> Iterator[Callable[..., list[Any]]]:
 
     cores = getattr(os, "sched_getaffinity", lambda _: range(os.cpu_count() or 1))(0)
     count, pids = min(len(cores), 8) if language.isolated else 1, dict[Any, int]()
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        folder = os.path.realpath(temporary)  # `confine` compares resolved paths with it
         try:
             yield each
         finally:
