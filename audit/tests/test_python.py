@@ -60,6 +60,12 @@ def test_what_one_program_leaves_behind_reaches_no_other():
     assert kinds(train, [short("n", "n * 999 // 7", 3, 4)]) == ["twin"]
 
 
+def test_a_borrowed_input_that_ends_the_process_costs_no_other_answer():
+    """One process runs a program's own inputs and borrowed ones."""
+    brittle = short("n", "n + n if n < 999 else __import__('os')._exit(0)", 1, 2)
+    assert kinds([row(DOUBLE, 3, 4), short("n", "-n", 5000)], [brittle]) == ["twin"]
+
+
 def random_rows(rng, count):
     """Functions of a number, of which some are twins and some say little."""
     bodies = ["n + {0}", "{0} + n", "n * {0}", "sum([n] * {0})", "n > {0}00", "{0}", "n / 0"]

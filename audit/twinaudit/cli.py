@@ -19,11 +19,8 @@ def with_one_hash_seed(context: click.Context, _: object, benchmark: str | None)
     """The order of a set differs between processes, so the command starts again with one seed."""
     runs_python = str(benchmark).lower().endswith(("python", ".py"))
     if runs_python and context.obj and os.name == "posix" and os.getenv("PYTHONHASHSEED") != "0":
-        os.execve(
-            sys.executable,
-            [sys.executable, *sys.orig_argv[1:]],
-            os.environ | {"PYTHONHASHSEED": "0"},
-        )
+        os.environ["PYTHONHASHSEED"] = "0"
+        os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
     return benchmark
 
 

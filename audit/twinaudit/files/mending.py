@@ -20,7 +20,6 @@ from twinaudit.files.tables import (
     Table,
     TextFile,
     folded,
-    is_blank,
     read_table,
     suffix_of,
 )
@@ -74,7 +73,7 @@ def as_training(table: Table, row: Row) -> str:
 def in_step(path: File, test: Table, dropped: Collection[Row]) -> bytes:
     """A file that runs parallel to the test's, less the same rows."""
     companion = read_table(path, "companion", ["question", "description", *KNOWN])
-    ours, theirs = ([row for row in t.rows if not is_blank(row)] for t in (test, companion))
+    ours, theirs = ([row for row in t.rows if not row.blank] for t in (test, companion))
     if len(ours) != len(theirs):  # then a blank row is an empty entry, unless it ends both files
         count = max(test.rows.index(ours[-1]), *map(companion.rows.index, theirs[-1:]), 0) + 1
         ours, theirs = test.rows[:count], companion.rows[:count]

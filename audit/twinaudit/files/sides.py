@@ -16,7 +16,6 @@ from twinaudit.files.tables import (
     Source,
     Table,
     files_in,
-    is_blank,
     read_table,
     refuse,
 )
@@ -78,7 +77,7 @@ def read_lines(
     lines, columns = list[Line](), dict[str, str]()
     for part in files_in(source, side) if is_folder(source) else [source]:  # type: ignore[arg-type]
         table = read_table(part, side, wanted, column)
-        if not (rows := [row for row in table.rows if not is_blank(row)]):
+        if not (rows := [row for row in table.rows if not row.blank]):
             raise InputError(f"{table.name} holds no programs")
         columns, problems = columns_of(table, wanted, target), []
         for row in rows:

@@ -48,6 +48,10 @@ class Row(NamedTuple):
     cells: Any
     fields: Sequence[str] = ()  # of delimited text: the cells in their order, as written
 
+    @property
+    def blank(self) -> bool:
+        return all(isinstance(cell, str) and not trimmed(cell) for cell in self.cells.values())
+
 
 def folded(text: str) -> str:
     """Text without the differences that a reader would not notice or not mean."""
@@ -99,6 +103,15 @@ class TextFile:
             refuse(self.name, [(rows[-1].number, "a quote is left open until the end of the file")])
         return rows
 
+    def check_encoding(self, cells: Iterable[str]) -> None:
+        """Code pages can't be told apart, so a cell that counts may not depend on which it is."""
+        if self.encoding.startswith("utf") or all(cell.strip().isascii() for cell in cells):
+            return
+        for number, line in enumerate(self.lines, start=1):
+            if "\ufffd" in line.encode(self.encoding, "replace").decode(errors="replace"):
+                cause = "its encoding is not UTF-8, and could be one of several; save it as UTF-8"
+                refuse(self.name, [(number, cause)])
+
     def raw(self, row: Row) -> str:
         return "".join(self.lines[row.number - 1 : row.last])
 
@@ -125,15 +138,8 @@ class Table:
         return next((name for name in names if any(name in row.cells for row in self.rows)), None)
 
     def check_encoding(self, columns: Iterable[str | None]) -> None:
-        """Code pages can't be told apart, so a cell that counts may not depend on which it is."""
-        if not (text := self.text) or text.encoding.startswith("utf"):
-            return
-        if all(str(r.cells.get(c, "")).strip().isascii() for c in columns for r in self.rows):
-            return
-        for number, line in enumerate(text.lines, start=1):
-            if "\ufffd" in line.encode(text.encoding, "replace").decode(errors="replace"):
-                cause = "its encoding is not UTF-8, and could be one of several; save it as UTF-8"
-                refuse(self.name, [(number, cause)])
+        if self.text:
+            self.text.check_encoding(str(r.cells.get(c, "")) for c in columns for r in self.rows)
 
     def check_numbers(self, column: str) -> None:
         """A spreadsheet that saves semicolons may also write 0,5 for a half, and 1.000."""
@@ -149,10 +155,6 @@ def suffix_of(path: File) -> str:
 
 def trimmed(text: str) -> str:
     return text.strip().strip(INVISIBLE).strip()
-
-
-def is_blank(row: Row) -> bool:
-    return all(isinstance(cell, str) and not trimmed(cell) for cell in row.cells.values())
 
 
 def row_of(number: int, item: Any) -> Row:
@@ -284,8 +286,7 @@ def read_inputs(path: File) -> list[str]:
     file = TextFile(path, MOST_BYTES)
     if not (lines := [line for line in map(trimmed, file.lines) if line]):
         raise InputError(f"{path} holds no inputs")
-    if not (file.encoding.startswith("utf") or "".join(lines).isascii()):
-        raise InputError(f"the encoding of {path} could be one of several; save it as UTF-8")
+    file.check_encoding(lines)
     return lines
 
 

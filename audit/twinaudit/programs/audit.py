@@ -12,9 +12,8 @@ from twinaudit.files.sides import Line, is_folder, on_side, read_lines
 from twinaudit.files.tables import PROGRAMS, Source, folded, read_table
 from twinaudit.programs.evidence import Trials, interpret
 from twinaudit.programs.language import BUILT_IN, Language, is_language, load_language
-from twinaudit.programs.predictions import RESULTS, mark
+from twinaudit.programs.predictions import RESULTS, mark, strata, summary
 from twinaudit.programs.report import ProgramAudit
-from twinaudit.programs.scores import strata, summary
 from twinaudit.programs.twins import classify, functions_on_half, loose_twins
 from twinaudit.programs.workers import Failure
 

@@ -4,7 +4,7 @@ import math
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from random import Random
 from string import ascii_letters, digits
@@ -200,27 +200,22 @@ class Trials:
             pairs = [pair for pair in pairs if pair not in apart]
         return {pair: self.evidence(*pair) for pair in pairs}
 
-    def answered(
-        self, programs: tuple[str, ...], *kinds: Callable[[str], list[Batch]]
-    ) -> list[int]:
-        """The answer to each input of these kinds that the programs, which agree, all answer."""
+    def answered(self, programs: Sequence[str], batches: list[Batch]) -> list[int]:
+        """The answer to each input of the batches that the programs, which agree, all answer."""
         answers = {}
-        for batch in {
-            batch for kind, program in product(kinds, programs) for batch in kind(program)
-        }:
+        for batch in dict.fromkeys(batches):
             codes = [self.codes(program, batch).tolist() for program in programs]
             for name, *both in zip(batch or range(len(codes[0])), *codes, strict=True):
                 if both[0] != ERROR and UNKNOWN not in both:
                     answers[name] = both[0]
         return list(answers.values())
 
-    def evidence(self, *pair: str) -> Evidence:
+    def evidence(self, p: str, q: str) -> Evidence:
         """Borrowed inputs depend on other rows, so they can part two programs but not join them."""
-        usual = (self.codes(p, batch) for p, q in product(pair, pair) for batch in self.usual(q))
-        own = self.answered(pair, self.usual, self.varied)
-        every = self.answered(pair, self.usual, self.varied, self.borrowed) if self.own else own
+        usual, varied, borrowed = (f(p) + f(q) for f in (self.usual, self.varied, self.borrowed))
+        own = self.answered((p, q), usual + varied)
+        every = self.answered((p, q), usual + varied + borrowed) if borrowed else own
+        known = all(UNKNOWN not in self.codes(*job) for job in product((p, q), usual))
         many = bool(self.language.inputs) or len(own) >= ENOUGH
-        enough = many and different(own) >= (1 if self.language.exact else 2)
-        return Evidence(
-            enough and all(UNKNOWN not in c for c in usual), len(every), different(every)
-        )
+        enough = known and many and different(own) >= (1 if self.language.exact else 2)
+        return Evidence(enough, len(every), different(every))

@@ -1,25 +1,18 @@
-"""Any model's results: which row belongs to which test line, and whether it is right."""
+"""Any model's results: which row is for which test line, whether it is right, and how often."""
 
 import re
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
+import pandas as pd
+
 from twinaudit.errors import InputError
 from twinaudit.files.sides import Line, key_of
-from twinaudit.files.tables import (
-    IDS,
-    PREDICTIONS,
-    PROGRAMS,
-    TARGETS,
-    Row,
-    Table,
-    is_blank,
-    refuse,
-    trimmed,
-)
+from twinaudit.files.tables import IDS, PREDICTIONS, PROGRAMS, TARGETS, Row, Table, refuse, trimmed
 from twinaudit.programs.evidence import Trials, interpret
-from twinaudit.programs.values import matches
+from twinaudit.programs.twins import KINDS
+from twinaudit.programs.values import matches, parsed, words_in
 from twinaudit.programs.workers import Failure
 
 # As in HumanEval's results, and in the samples of lm-evaluation-harness.
@@ -49,7 +42,7 @@ def unwrap(table: Table, test: list[Line], trials: Trials) -> None:
         # A line that names none stands for the one in its place. In another order, that clashes.
         places = [line.text for line in test] if len(test) == len(parts) else [""] * len(parts)
         for row, part, place in zip(table.rows, parts, places, strict=True):
-            if sourced and not is_blank(row):
+            if sourced and not row.blank:
                 row.cells["source"] = part.get("source", place)
             row.cells[""] = part.get("prediction", row.cells.get(""))
 
@@ -63,7 +56,7 @@ def by_key(table: Table, column: str, theirs: list[Any], ours: list[Any]) -> dic
     for row, key in zip(table.rows, theirs, strict=True):
         if waiting.get(key):
             found[waiting[key].pop()] = last[key] = row
-        elif not is_blank(row):
+        elif not row.blank:
             cause = "repeats; keep one row for each line" if key in last else "is not the test's"
             problems.append((row.number, f"its {column} {row.cells.get(column)!r:.60} {cause}"))
     refuse(table.name, problems)
@@ -73,8 +66,8 @@ def by_key(table: Table, column: str, theirs: list[Any], ours: list[Any]) -> dic
 
 def by_line(table: Table, count: int) -> dict[int, Row]:
     """A blank line is an empty answer, unless the count shows that it is only layout."""
-    filled = [row for row in table.rows if not is_blank(row)]
-    rows = table.rows[:count] if all(map(is_blank, table.rows[count:])) else filled
+    filled = [row for row in table.rows if not row.blank]
+    rows = table.rows[:count] if all(row.blank for row in table.rows[count:]) else filled
     if len(rows) != count:
         raise InputError(
             f"{table.name} has {len(table.rows):,} lines for {count:,} test lines, so they can't "
@@ -225,3 +218,50 @@ def check_targets(test: list[Line], column: str | None) -> None:
     refuse(name, [(a.row.number, f"it has no target. {a.target or ''}".strip()) for a in lacking])
     for table in {line.table for line in test if column}:
         table.check_numbers(str(column))
+
+
+def strata(trials: Trials, test: list[Line]) -> pd.Series:
+    """Each line's size and length of target. A line that has no target gets one from TARGET."""
+    lacking = [line for line in test if line.target is None and "TARGET" in trials.language.names]
+    targets = trials.each("call", [("TARGET", line.text) for line in lacking])
+    for line, target in zip(lacking, targets, strict=True):
+        line.target = target
+    sizes = [len(re.findall(r"\w+", line.program)) for line in test]
+    if "SIZE" in trials.language.names:
+        sizes = trials.ask("SIZE", (line.program for line in test))
+    pairs = zip(sizes, test, strict=True)
+    return pd.Series([f"{size}, {len(words_in(parsed(line.target)))}" for size, line in pairs])
+
+
+def gap(right: pd.Series, ahead: pd.Series, layers: pd.Series) -> float | None:
+    """How much more often the `ahead` lines are right than the others of their stratum.
+
+    A stratum with a lines ahead and b others has the weight ab / (a + b) (Mantel and Haenszel).
+    """
+    a, b = (right[rows].groupby(layers[rows]) for rows in (ahead, ~ahead))
+    weights = (a.size() * b.size() / (a.size() + b.size())).dropna()
+    lead = (weights * (a.mean() - b.mean())).sum()
+    return round(float(lead / weights.sum()), 4) if len(weights) else None
+
+
+def summary(right: pd.Series, lines: pd.DataFrame, layers: pd.Series) -> dict[str, Any]:
+    """Accuracy by kind with Wilson's interval, and the lead of lines that have a twin."""
+    from scipy.stats import binomtest  # it takes a second to import
+
+    chosen = {"all": lines.kind.notna(), **{kind: lines.kind == kind for kind in KINDS}}
+    found: dict[str, Any] = {"accuracy": {}, "interval": {}, "scored": {}, "gap": {}}
+    if "loose_twin" in lines:
+        chosen["loose_twin"] = lines.loose_twin
+        chosen["no_loose_twin"] = chosen["new"] & ~lines.loose_twin
+    for name, rows in chosen.items():
+        hits, count = int(right[rows].sum()), int(rows.sum())
+        ends = binomtest(hits, count).proportion_ci(method="wilson") if count else ()
+        found["accuracy"][name] = round(hits / count, 4) if count else None
+        found["interval"][name] = [round(float(end), 4) for end in ends] or None
+        found["scored"][name] = count
+    for ahead, behind in (("twin", "new"), ("loose_twin", "no_loose_twin")):
+        if ahead in chosen:
+            both = chosen[ahead] | chosen[behind]
+            sides, ways = (right[both], chosen[ahead][both]), {"raw": both, "matched": layers}
+            found["gap"][ahead] = {name: gap(*sides, by[both]) for name, by in ways.items()}
+    return found

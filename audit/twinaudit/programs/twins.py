@@ -108,7 +108,7 @@ def classify(trials: Trials, train: list[Line], test: list[Line]) -> pd.DataFram
         alike = [q for q in tried.get(program, []) if (program, q) in agreeing]
         if not alike:
             kind = "new" if program in near and len(near[program]) <= most else "undecided"
-            given = trials.answered((program,), trials.usual)
+            given = trials.answered([program], trials.usual(program))
             return kind, None, 0, len(given), different(given)
         best = max(alike, key=lambda q: (agreeing[program, q].enough, -firsts[q].row.number))
         enough, inputs, answers = agreeing[program, best]
