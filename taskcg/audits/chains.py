@@ -22,6 +22,7 @@ from taskcg.splits.csv_files import MOST_BYTES, header_of, likeliest, load_split
 from taskcg.splits.custom import Custom, padded
 from taskcg.splits.kinds import SPLITS, as_split
 from taskcg.splits.levels import gaps, measure, probes_and_whole, random_shifts, shifts
+from taskcg.splits.remedies import overlaps_of
 from taskcg.usercode import benchmarks
 from twinaudit.errors import InputError
 from twinaudit.files.mending import mend
@@ -240,7 +241,11 @@ def audit(
     bench, train, test = sides_of(split, benchmark, seed)
     (probes, whole), everything = probes_and_whole(bench, inputs), [*train, *test]
     chosen = inputs is not None or getattr(bench, "probes", None) is not None
-    overlaps = Overlaps(bench, everything, probes, whole)
+    overlaps = (
+        Overlaps(bench, everything, probes, whole)
+        if chosen
+        else overlaps_of(bench, everything, whole)
+    )
     tasks = as_written = in_training = measure(bench, train, test, overlaps)
     if whole and overlaps.longest > bench.block:
         as_written = in_training = measure(bench, train, test, Overlaps(bench, everything, probes))

@@ -32,6 +32,8 @@ from twinaudit.terminal import say
 
 MEMORY = 2**30  # bytes that the largest notebook takes
 SINGLE = ("profile", "outputs", "device", "scheduler")  # the parameters that are no lists
+# A kernel serves one notebook after another, since its imports take longer than most notebooks do.
+AFRESH = "%reset -f"
 # By default, the libraries' million objects are searched for garbage again and again, and at exit.
 START = ["import atexit, gc", "gc.set_threshold(100_000)", "_ = atexit.register(gc.freeze)"]
 
@@ -83,12 +85,18 @@ class Job(NotebookClient):
             notebook = parameterize_notebook(notebook, values, **python)
         for cell in (cell for cell in notebook.cells if cell.cell_type == "code"):
             cell.update(outputs=[], execution_count=None)  # none may pass for this run's
-        super().__init__(notebook, kernel_name="python3", kernel_manager_class=OwnKernel)
+        super().__init__(notebook, kernel_name="python3")
         self.extra_arguments = [f"--IPKernelApp.exec_lines={line}" for line in START]
         self.log.disabled = True  # it would repeat each error, with a traceback
-        # nbclient would answer Ctrl-C by ending only this kernel.
-        self.on_notebook_start = lambda **_: signal(SIGINT, default_int_handler)
+        self.on_notebook_start = self.begin
         self.path, self.folder, self.lines = path, "executed", asyncio.Queue[str]()
+
+    async def begin(self, **_: Any) -> None:
+        signal(
+            SIGINT, default_int_handler
+        )  # nbclient would answer Ctrl-C by ending only one kernel
+        client: Any = self.kc
+        await client.execute_interactive(AFRESH, silent=True)
 
     def output(self, outs: Any, msg: dict[str, Any], *more: Any, **named: Any) -> Any:
         if (printed := msg["content"].get("text", "")).endswith("\n"):
@@ -97,33 +105,44 @@ class Job(NotebookClient):
             self.folder = found[1]
         return super().output(outs, msg, *more, **named)
 
-    async def outcome(self, room: asyncio.Semaphore, outputs: Path) -> str | None:
-        """Run it when there is room, keep its copy however it ends, and say what went wrong."""
-        async with room:
-            try:
-                await self.async_execute()
-            except CellExecutionError as error:
-                return f"{error.ename}: {error.evalue}".removeprefix("InputError: ")
-            except RuntimeError:
-                return f"the kernel of {self.path.stem} died, perhaps for lack of memory"
-            finally:
-                copy = outputs / self.folder / self.path.name
-                with suppress(OSError):  # the notebook has said so, if the folder takes no files
-                    atomic_write(copy, nbformat.writes(self.nb).encode())
-                    self.lines.put_nowait(f"Its executed copy: {copy}")
-                self.lines.put_nowait("")
+    async def outcome(self, kernels: asyncio.Queue[OwnKernel], outputs: Path) -> str | None:
+        """Run it when a kernel is free, keep its copy however it ends, and say what went wrong."""
+        self.km = kernel = await kernels.get()
+        try:
+            await self.async_execute(cleanup_kc=False)
+            kernels.put_nowait(kernel)
+        except CellExecutionError as error:
+            return f"{error.ename}: {error.evalue}".removeprefix("InputError: ")
+        except RuntimeError:
+            return f"the kernel of {self.path.stem} died, perhaps for lack of memory"
+        finally:
+            if self.kc:
+                self.kc.stop_channels()
+            copy = outputs / self.folder / self.path.name
+            with suppress(OSError):  # the notebook has said so, if the folder takes no files
+                atomic_write(copy, nbformat.writes(self.nb).encode())
+                self.lines.put_nowait(f"Its executed copy: {copy}")
+            self.lines.put_nowait("")
         return None
 
 
 async def run_jobs(jobs: list[Job], at_once: int, outputs: Path) -> None:
     """Pass on their lines in order. The first that fails ends the others."""
-    room = asyncio.Semaphore(at_once)
-    for job, task in [(job, asyncio.create_task(job.outcome(room, outputs))) for job in jobs]:
-        say(f"== {job.path.stem}")
-        while line := await job.lines.get():
-            say(line)
-        if error := await task:
-            raise InputError(error)
+    kernels, free = [OwnKernel() for _ in range(at_once)], asyncio.Queue[OwnKernel]()
+    for kernel in kernels:
+        free.put_nowait(kernel)
+    tasks = [asyncio.create_task(job.outcome(free, outputs)) for job in jobs]
+    try:
+        for job, task in zip(jobs, tasks, strict=True):
+            say(f"== {job.path.stem}")
+            while line := await job.lines.get():
+                say(line)
+            if error := await task:
+                raise InputError(error)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*(kernel.shutdown_kernel() for kernel in kernels if kernel.has_kernel))
 
 
 def run(names: list[str], pairs: list[tuple[str, str]]) -> None:

@@ -62,9 +62,14 @@ def own_answers(bench: Benchmark, split: Split, seed: int) -> str:
     return digest([bench.names, bench.inputs, blocks.byte().numpy().tobytes().hex()])
 
 
+@lru_cache(maxsize=64)
+def recent_tasks(bench: Benchmark, split: Split, seed: int) -> Sides:
+    return split.tasks(bench, seed)
+
+
 @lru_cache(maxsize=4096)
 def task_digest(bench: Benchmark, split: Split, seed: int) -> str:
-    return digest(split.tasks(bench, seed))
+    return digest(recent_tasks(bench, split, seed))
 
 
 def default_label(given: dict[str, Any]) -> str:
@@ -186,7 +191,8 @@ class Run(Settings):
 
     def tasks(self) -> Sides:
         """The training tasks and the test tasks."""
-        return self.split.tasks(self.bench, self.seed)
+        known, test = recent_tasks(self.bench, self.split, self.seed)
+        return known.copy(), test.copy()
 
     @torch_defaults()
     def new_model(self) -> nn.Module:

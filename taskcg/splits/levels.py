@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -19,6 +18,7 @@ from taskcg.modules import Benchmark, Numbers, Task
 from taskcg.samplers import Split, all_tasks
 from taskcg.seeding import seeded_rng
 from taskcg.splits.kinds import parameter_columns
+from taskcg.splits.remedies import overlaps_of
 from taskcg.usercode.benchmarks import LETTERS, OwnBenchmark, benchmark
 from twinaudit.errors import InputError
 from twinaudit.terminal import counted
@@ -105,7 +105,6 @@ def agreement_levels(
     """
     splits, eval_ks, rows = list(splits), set(eval_ks), []
     parameters = parameter_columns(map(dict, splits))
-    compare = lru_cache(maxsize=1)(Overlaps)  # seeds often have the same modules and tasks
     for source, seed in product(benchmarks, seeds):
         bench, cases = benchmark(source, seed), []
         for split in splits:
@@ -114,8 +113,7 @@ def agreement_levels(
             # Every order has as many paddings as any other, so those leave the mean as it is.
             others = (k for k in sorted(eval_ks - {split.k}) if k <= len(bench.modules))
             cases += [(split, k, train, all_tasks(bench, k)) for k in others]
-        tasks = frozenset(task for *_, train, test in cases for task in train + test)
-        overlaps = compare(bench, tasks)
+        overlaps = overlaps_of(bench, (t for *_, train, test in cases for t in train + test))
         for split, k, train, test in cases:
             values = [getattr(split, name, None) for name in ("k", "slots", *parameters)]
             level = overlaps.closest(train, test)[0].mean()

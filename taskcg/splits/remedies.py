@@ -1,6 +1,6 @@
 """Splits that mend the two faults: twins across the sides, and gaps in coverage."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice, permutations
 from typing import Literal
@@ -11,13 +11,19 @@ from pydantic import Field
 from scipy import sparse
 
 from taskcg.base.machine import torch_defaults
-from taskcg.measures import Overlaps, cells
-from taskcg.modules import Benchmark, Task
+from taskcg.measures import cells
+from taskcg.modules import Benchmark, Task, without_identity
 from taskcg.samplers import Prefix, Sides, Split, all_tasks, paddings
 from taskcg.seeding import shuffled
 from twinaudit.errors import InputError
 
 CANDIDATES = 20_000  # the most tasks that a design chooses among
+recent_overlaps = lru_cache(maxsize=8)(Overlaps)
+
+
+def overlaps_of(bench: Benchmark, tasks: Iterable[Task], whole: bool = False) -> Overlaps:
+    """On the usual random inputs. Seeds and splits often have the same orders, and share these."""
+    return recent_overlaps(bench, frozenset(map(without_identity, set(tasks))), None, whole)
 
 
 @lru_cache(maxsize=32)
@@ -25,7 +31,7 @@ CANDIDATES = 20_000  # the most tasks that a design chooses among
 def components(bench: Benchmark, k: int, threshold: float) -> list[list[Task]]:
     """The orders of k modules, in groups that no agreement above `threshold` links."""
     orders = list(permutations(bench.modules, k))
-    overlaps = Overlaps(bench, orders)
+    overlaps = overlaps_of(bench, orders)
     parts = overlaps.shares(np.arange(overlaps.count))
     links = sparse.vstack([sparse.csr_array(shares > threshold) for _, shares in parts])
     _, group = sparse.csgraph.connected_components(links, directed=False)
