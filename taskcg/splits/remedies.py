@@ -11,7 +11,7 @@ from pydantic import Field
 from scipy import sparse
 
 from taskcg.base.machine import torch_defaults
-from taskcg.measures import cells
+from taskcg.measures import Overlaps, cells
 from taskcg.modules import Benchmark, Task, without_identity
 from taskcg.samplers import Prefix, Sides, Split, all_tasks, paddings
 from taskcg.seeding import shuffled
