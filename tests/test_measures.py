@@ -4,7 +4,7 @@ from helpers import CASES
 
 from taskcg import Prompts, Systematic, WithinK, agreements, all_tasks, batched, benchmark
 from taskcg.batched import draw_inputs, spell
-from taskcg.measures import walk
+from taskcg.measures import agreement, random_probes, walk
 from taskcg.seeding import seeded_rng
 from taskcg.training.scoring import is_novel
 
@@ -68,3 +68,11 @@ def test_novel_by_tables_matches_trying_every_training_task():
     ]
     found = is_novel(bench, train[:30], bench.numbers(tasks), batched.tensor_of(texts)[:, None])
     assert found.tolist() == expected and 20 < sum(expected) < 55
+
+
+def test_the_quick_form_of_agreement_is_its_definition():
+    tasks, probes = all_tasks(DIVERSE, 2)[::3], random_probes(DIVERSE, 50)
+    inputs = [[*map(spell, pair)] for pair in probes]
+    found = [float(agreements(DIVERSE, tasks[:4], [task], inputs=50)) for task in tasks[4:]]
+    true = [max(agreement(DIVERSE, t, known, inputs) for known in tasks[:4]) for t in tasks[4:]]
+    assert found == pytest.approx(true) and 0 < max(true) < 1
