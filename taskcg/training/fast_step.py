@@ -123,7 +123,8 @@ def precision(recipe: Recipe, device: torch.device) -> torch.dtype:
 
 
 def autograd(model: Transformer, dtype: torch.dtype, loss: Loss, batch: Tensor) -> Tensor:
-    """Add a batch's gradient to the model's, and return its loss. The kernel is tested on this."""
+    """Put a batch's gradient in the model's, and return its loss. The kernel is tested on this."""
+    model.zero_grad(set_to_none=False)
     total, device = batch.new_zeros((), dtype=torch.float32), "cuda" if batch.is_cuda else "cpu"
     # Within a caller's own autocast, a cache would keep the first step's matrices for ever.
     mixed = torch.autocast(device, torch.bfloat16, dtype != torch.float32, cache_enabled=False)
@@ -162,10 +163,14 @@ class Kernels:
         parts, total = batch.split(self.size), 0.0
         for start in range(0, len(parts), len(self.kernels)):
             pairs = list(zip(self.kernels, parts[start:], strict=False))
-            losses = self.together([partial(one.backward, part) for one, part in pairs])
+            losses = self.together([partial(one.backward, part, not start) for one, part in pairs])
             for (one, part), loss in zip(pairs, losses, strict=True):
-                self.grads.add_(one.grads, alpha=len(part) / len(batch))
-                total += loss * len(part) / len(batch)
+                share = len(part) / len(batch)
+                if part is parts[0]:
+                    torch.mul(one.grads, share, out=self.grads)
+                else:
+                    self.grads.add_(one.grads, alpha=share)
+                total += loss * share
         return torch.tensor(total)
 
     def muon(self, *arguments: object) -> None:
@@ -203,7 +208,6 @@ class FastStep:
     def __call__(self, batch: Tensor, factor: float) -> Tensor:
         """Clip the gradient to length 1, and update the weights at that share of the peak rate."""
         self.steps, end = self.steps + 1, self.muon_end
-        self.grads.zero_()
         loss = self.backward(batch)
         self.grads /= torch.linalg.vector_norm(self.grads).add(1e-6).clamp(min=1)
         self.adamw(self.weights[end:], self.grads[end:], factor * self.recipe.adamw_rate)

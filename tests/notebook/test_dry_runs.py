@@ -256,7 +256,7 @@ transformers.LlamaForCausalLM(config).save_pretrained({folder!r})
 def test_12_trains_anew_for_other_weights_or_code_and_refuses_an_encoder(
     execute, scheduler, tmp_path
 ):
-    imports, parameters, (*defining, running) = cells_until("12", "results = notebook.sweep")
+    imports, parameters, (*defining, running) = cells_until("12", "results = taskcg.sweep")
     folder = str(tmp_path / "mine")
     small = f'profile, model, seeds, starts, cases = "tiny", {folder!r}, 0, "pretrained", "direct"'
     execute(

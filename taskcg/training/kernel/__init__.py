@@ -105,7 +105,7 @@ def library(mixed: bool, target: str = NATIVE) -> ctypes.CDLL | None:
     loaded.create.restype = ctypes.c_void_p
     loaded.operands.restype = ctypes.c_char_p
     loaded.destroy.argtypes = [ctypes.c_void_p]
-    loaded.backward.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int]
+    loaded.backward.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int, ctypes.c_bool]
     loaded.backward.restype = ctypes.c_double
     loaded.muon.argtypes = [ctypes.c_void_p] * 4 + [ctypes.c_float] * 3 + [ctypes.c_int] * 2
     return loaded
@@ -148,14 +148,14 @@ class Kernel:
             raise MemoryError(f"there is no memory to train {config}")
         weakref.finalize(self, loaded.destroy, self.handle)
 
-    def backward(self, batch: Tensor) -> float:
+    def backward(self, batch: Tensor, weights_changed: bool = True) -> float:
         """Put the gradient for a batch [B, T + 1] in `grads`, and return its loss."""
         tokens, config = np.ascontiguousarray(batch, np.int64), self.model.config
         fits = tokens.min() >= 0 and tokens.max() < config.vocabulary
         if tokens.shape[1:] != (config.context + 1,) or not fits:
             raise InputError(f"a batch of shape {tokens.shape} does not fit {config}")
         self.grads.numpy().fill(0)  # not by PyTorch, which would start threads of its own in ours
-        return self.loaded.backward(self.handle, tokens.ctypes.data, len(tokens))
+        return self.loaded.backward(self.handle, tokens.ctypes.data, len(tokens), weights_changed)
 
     def muon(self, thread: int, threads: int, *arguments: Any) -> None:
         """This thread's share of `fast_step.muon`, from its three tensors and three numbers."""

@@ -111,7 +111,9 @@ struct Linear {
     return ((vec)splat(top))[0];
   }
 
-  void begin_batch() {
+  void begin_batch(bool changed) {
+    std::fill(dscaled.begin(), dscaled.end(), vec{});
+    if (!changed) return;  // the weights are packed already, for an earlier part of this step's batch
     const long out = this->out, in = this->in;
     const float *value = weight.value, *gains = gain.value;
     float *scaled = this->scaled.data();
@@ -131,18 +133,23 @@ struct Linear {
       for (long o = 0; o < out; o += PACK)
         for (long j = 0; j < TALL; j++) *down++ = pack(&scaled[o * in + i + j], in, per);
 #endif
-    std::fill(dscaled.begin(), dscaled.end(), vec{});
   }
 
   void end_batch() {
-    const long stride = vectors * LANES;
-    for (long o = 0; o < rows; o++) {
-      const float *d = (const float *)dscaled.data() + (in > out ? o : o * stride);
-      const long step = in > out ? stride : 1;
-      for (long i = 0; i < in; i++) weight.grad[o * in + i] += d[i * step] * (gain.value ? gain.value[i] : 1);
-      if (gain.value)
-        for (long i = 0; i < in; i++) gain.grad[i] += d[i * step] * weight.value[o * in + i];
-    }
+    const long stride = vectors * LANES, in = this->in, rows = this->rows;
+    const float *__restrict value = weight.value, *__restrict gains = gain.value;
+    float *__restrict grad = weight.grad, *__restrict dgain = gain.grad;
+    auto add_row = [=](long o, const float *__restrict d, auto step) {
+      if (!gains) {
+        for (long i = 0; i < in; i++) grad[o * in + i] += d[i * step];
+        return;
+      }
+      for (long i = 0; i < in; i++) grad[o * in + i] += d[i * step] * gains[i];
+      for (long i = 0; i < in; i++) dgain[i] += d[i * step] * value[o * in + i];
+    };
+    const float *d = (const float *)dscaled.data();
+    for (long o = 0; o < rows; o++)  // a step that is known to be 1 lets the loops vectorise
+      in > out ? add_row(o, d + o, stride) : add_row(o, d + o * stride, std::integral_constant<long, 1>());
   }
 
   // Two tokens at a time. Their features are packed by pairs, each token's in a unit of its own.

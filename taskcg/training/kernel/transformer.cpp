@@ -59,8 +59,8 @@ struct Block {
     };
   }
 
-  void begin_batch() {
-    for (Linear *layer : {&qkv, &out, &up, &down}) layer->begin_batch();
+  void begin_batch(bool changed) {
+    for (Linear *layer : {&qkv, &out, &up, &down}) layer->begin_batch(changed);
     if (table.value) std::copy_n(table.value, s.context * s.size(), relative.begin());
     std::fill(drelative.begin(), drelative.end(), 0.f);
   }
@@ -221,15 +221,16 @@ void muon(Transformer *model, float *weight, const float *grad, float *mean, flo
 }
 
 // The mean loss of `batch`, [count][context + 1]. The gradients must be zero on entry.
-double backward(Transformer *model, const int64_t *batch, int count) {
+// `changed` says whether the weights may differ from those of the last call.
+double backward(Transformer *model, const int64_t *batch, int count, bool changed) {
 #ifdef __SSE__
   const unsigned mode = _mm_getcsr();
   _mm_setcsr(mode | 0x8040);  // flush denormals, which are slow, to zero
 #endif
   const MatrixUnit unit;
   const int context = model->s.context;
-  model->head.begin_batch();
-  for (Block &block : model->blocks) block.begin_batch();
+  model->head.begin_batch(changed);
+  for (Block &block : model->blocks) block.begin_batch(changed);
   double loss = 0;
   for (int i = 0; i < count; i += LANES)
     loss += model->learn(batch + i * (context + 1), std::min(LANES, count - i), 1.f / count / (context - model->s.first));
