@@ -56,8 +56,11 @@ def pytest_runtest_call(item):
 
 
 @pytest.fixture(autouse=True)
-def public_names(doctest_namespace):
-    doctest_namespace.update({name: getattr(taskcg, name) for name in taskcg.__all__})
+def public_names(doctest_namespace, request):
+    """The package's doctests may use its public names. twinaudit's have their own."""
+    doctest_namespace.clear()
+    if "twinaudit" not in request.path.parts:
+        doctest_namespace.update({name: getattr(taskcg, name) for name in taskcg.__all__})
 
 
 @pytest.fixture(scope="module")

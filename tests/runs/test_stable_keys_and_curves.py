@@ -96,4 +96,5 @@ def test_the_committed_runs_are_current_and_in_the_summary_and_all_but_three_fit
 
 def test_every_committed_run_of_a_built_in_benchmark_keeps_its_key():
     records = [r for r in Store(ROOT / "outputs").records() if is_built_in(r.run["benchmark"])]
+    records = [record for record in records if "model" not in record.run]  # 12 asks for those
     assert {run_of(record).key for record in records} == {record.key for record in records} != set()
