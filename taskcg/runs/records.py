@@ -15,6 +15,7 @@ from taskcg.modules import BENCHMARKS, UNIFORM, Task, without_identity
 from taskcg.runs.recipes import OWN, TRANSFORMER_ONLY
 from taskcg.samplers import split_name
 from taskcg.splits.kinds import SPLIT_PARAMETERS, parameter_columns
+from taskcg.splits.mixed import longer_ks
 from taskcg.train import Recipe
 from twinaudit.errors import InputError
 
@@ -150,7 +151,7 @@ class Record(Stored):
         """The evaluations that are of the split's test tasks."""
         split = self.run["split"]
         if split["kind"] == "longer":
-            return set(range(split["k"] + 1, min(split["slots"], len(self.modules) - 1) + 1))
+            return set(longer_ks(split["k"], split["slots"], len(self.modules) - 1))
         return {split["k"]}
 
     @property

@@ -56,7 +56,7 @@ def behaviour(bench: Benchmark) -> str:
 @torch_defaults()
 def own_answers(bench: Benchmark, split: Split, seed: int) -> str:
     """A digest of users' modules on examples of the split. It notices a data file that changed."""
-    rng, (known, test) = seeded_rng(0, "probes"), split.tasks(bench, seed)
+    rng, (known, test) = seeded_rng(0, "probes"), recent_tasks(bench, split, seed)
     tasks = sample_balanced(bench.numbers(known + test), OWN_PROBES, rng)
     blocks = bench.blocks(tasks, draw_inputs(rng, OWN_PROBES, bench.inputs))
     return digest([bench.names, bench.inputs, blocks.byte().numpy().tobytes().hex()])
@@ -248,4 +248,6 @@ class Run(Settings):
         parts = [METHOD, self.name, recipe, self.behaviour, tasks]
         if isinstance(bench, OwnBenchmark):
             parts.append(own_answers(bench, self.split, self.seed))
-        return digest([*parts, self.labels["model_code"]] if not self.is_stock else parts)
+        if code := self.labels.get("model_code"):
+            parts.append(code)
+        return digest(parts)

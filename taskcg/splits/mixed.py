@@ -112,6 +112,11 @@ class HeldOutPairs(MixedLengths):
         return [padded(task, self.k) for task in train], list(test)
 
 
+def longer_ks(k: int, slots: int, modules: int) -> range:
+    """The lengths that `Longer` tests on. It takes plain numbers, as a record has them."""
+    return range(k + 1, min(slots, modules) + 1)
+
+
 class Longer(MixedLengths):
     """Every task of up to `k` modules trains, with `id` anywhere. Tasks of more modules test.
 
@@ -126,8 +131,8 @@ class Longer(MixedLengths):
     k: int = Field(ge=1)
     slots: int
 
-    def test_ks(self, bench: Benchmark) -> list[int]:
-        return list(range(self.k + 1, min(self.slots, len(bench.modules)) + 1))
+    def test_ks(self, bench: Benchmark) -> range:
+        return longer_ks(self.k, self.slots, len(bench.modules))
 
     def check(self, bench: Benchmark) -> None:
         if not (longer := self.test_ks(bench)):
