@@ -254,3 +254,25 @@ def test_the_findings_beyond_the_paper_in_the_readme():
     counts = sum(full.shorter < 0.5), len(full), sum(full.absent > 0.5)
     assert "{} of {} models fail on shorter ones, {} of them".format(*counts) in readme
     assert sparse.shorter.min() >= 0.5 and f"none of {len(sparse)} does" in readme
+
+
+def test_reach_in_the_readme_and_in_its_notebook():
+    readme, page = " ".join((ROOT / "README.md").read_text("utf-8").split()), text_of("16_reach")
+    figures, model = ROOT / "outputs" / "figures", ["benchmark", "k", "model", "seed"]
+    reach = pd.read_csv(figures / "reach.csv").dropna()
+    usual = reach.query("model == 'transformer' and k == 5").pivot_table("full", "seed", "reach")
+    assert len(usual) == 5 and usual[[1, 2]].min(axis=None) >= 0.995
+    assert sum(usual[4] < 0.005) == 3 and f"three score 0.00 and one {usual[4].max():.2f}" in readme
+    assert f"from {usual[3].min():.2f} to 1.00, and their mean is {usual[3].mean():.2f}" in page
+
+    farthest = reach.query("reach == k - 1").set_index(model).full
+    twelve = farthest["uniform.12"]
+    assert f"the {len(twelve)} seeds that fit" in readme
+    assert f"all score {twelve.min():.2f} or more at the longest reach" in readme
+
+    patches = pd.read_csv(figures / "reach_steps.csv").query("slot == 1").groupby(model).patch.max()
+    near, far = (own for _, own in patches.groupby(farthest[patches.index] >= 0.005))
+    assert f"Of {len(patches)} models that we opened, the {len(far)} that get anywhere" in readme
+    assert f"and {far.min():.2f} or more of" in readme and f"scores {far.min():.2f} or more" in page
+    assert f"the other {len(near)}, at most {near.max():.2f} do" in readme
+    assert sum(near > 0.5) == 2 and f"two of those {len(near)} are over its line" in page
