@@ -240,6 +240,10 @@ def test_the_findings_beyond_the_paper_in_the_readme():
     assert f"With 12 or 17 modules, {few} models" in readme and f"48 or 61, {many} do" in readme
     assert f"441 training tasks, and {succeed(pairs.query('n == 441'))} do" in readme
 
+    at_32 = SUMMARY.query("experiment == 'more modules' and benchmark == 'uniform.32'")
+    narrow, wide = (succeed(at_32[at_32.width == width]) for width in (48, 192))
+    assert f"{narrow} models of width 48 compose, and {wide} of width 192" in readme
+
     grid = product((4, 5), POSITIONS, range(5))
     keys = [record(taskcg.MixedK(k=k), "direct", p, seed=seed)[0].key for k, p, seed in grid]
     mixed = SUMMARY[SUMMARY.run.isin(keys)]
