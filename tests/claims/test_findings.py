@@ -253,6 +253,11 @@ def test_the_findings_beyond_the_paper_in_the_readme():
     assert f"score {longer[5].min():.2f} on five" in readme
     assert "and {:.2f}, {:.2f} and {:.2f} on six".format(*longer[6]) in readme
 
+    ladder = pd.read_csv(ROOT / "outputs" / "figures" / "ladder.csv").query("test == 'one_more'")
+    pythia = ladder.pivot_table("full", "seed", "model")[["random", "pretrained"]].dropna()
+    assert f"scores {pythia.random.min():.2f} from random weights" in readme
+    assert "and {:.2f}, {:.2f} and {:.2f} from its pretrained".format(*pythia.pretrained) in readme
+
     arms = pd.read_csv(ROOT / "outputs" / "figures" / "elimination_variety.csv")
     full, sparse = (arms[arms.arm == arm] for arm in ("all_eight", "few_orders"))
     counts = sum(full.shorter < 0.5), len(full), sum(full.absent > 0.5)

@@ -89,17 +89,17 @@ def test_the_committed_runs_are_current_and_in_the_summary_and_all_but_these_fit
     underfit = summary[summary.underfit].drop_duplicates("run").fillna({"layers": 0})
     about = ["profile", "benchmark", "model", "style", "split", "k", "layers", "seed"]
     assert underfit[about].to_numpy().tolist() == [
-        ["fast", "uniform", "GRU", "direct", "held_out_pairs", 5, 0, 0],
-        ["fast", "uniform", "GRU", "direct", "held_out_prefixes", 5, 0, 0],
-        ["fast", "uniform", "GRU", "direct", "longer", 4, 0, 0],
-        ["fast", "uniform", "GRU", "direct", "mixed_k", 5, 0, 0],
+        *(["fast", "uniform", "GRU", "direct", "held_out_pairs", 5, 0, s] for s in range(3)),
+        *(["fast", "uniform", "GRU", "direct", "held_out_prefixes", 5, 0, s] for s in range(3)),
+        *(["fast", "uniform", "GRU", "direct", "longer", 4, 0, s] for s in range(3)),
+        *(["fast", "uniform", "GRU", "direct", "mixed_k", 5, 0, s] for s in range(3)),
         ["fast", "uniform", "transformer", "direct", "mixed_k", 5, 2, 0],
         ["fast", "uniform", "transformer", "direct", "mixed_k", 6, 2, 2],
         ["fast", "uniform", "transformer", "steps", "mixed_k", 5, 3, 0],
         ["fast", "uniform.12", "transformer", "direct", "held_out_prefixes", 4, 5, 0],
         ["fast", "uniform.24", "transformer", "direct", "mixed_k", 3, 4, 2],
-        ["fast", "uniform.24", "transformer", "direct", "within_k", 3, 3, 0],
-        ["paper", "uniform.61", "transformer", "direct", "within_k", 2, 3, 0],
+        *(["fast", "uniform.24", "transformer", "direct", "within_k", 3, 3, s] for s in range(3)),
+        *(["paper", "uniform.61", "transformer", "direct", "within_k", 2, 3, s] for s in range(2)),
     ]
 
 
