@@ -232,6 +232,14 @@ def test_13_knows_depth_as_layers(execute):
         execute(imports, f"{parameters}\nvary = 'depth'", *planning)
 
 
+def test_17_refuses_two_models_that_its_tables_could_not_tell_apart(execute):
+    imports, parameters, (*defining, planning) = cells_until("17", "plan = {}")
+    execute(imports, f"{parameters}\nours, tests, seeds = 'gru', 'one_more', 0", *defining)
+    execute("mine = [Mine, partial(Mine, layers=2)]", planning, "assert len(plan) == 3")
+    with pytest.raises(CellExecutionError, match="two models are called gru"):
+        execute("class gru(Mine): pass", "mine = [gru]", planning)
+
+
 def save_language_model(folder, seed):
     """A model with random weights, and a tokenizer that knows just the words of notebook 12."""
     vocabulary = {word: n for n, word in enumerate("abcdefghijklmnopqrstuvwxyz_:|.0123456")}
