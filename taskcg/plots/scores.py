@@ -168,7 +168,8 @@ def heat_maps(results: pd.DataFrame, *, title: str = "", over: Sequence[str] = (
         axes.set(xlabel=words("eval_k"), ylabel="modules in training, k")
         axes.set_title(f"{name}, {model.label}", fontsize=9)
         axes.label_outer()
-    add_title(figure, title + (" (– has no fitted run)" if results.underfit.any() else ""), results)
+    has_dash = any(text.get_text() == "–" for axes in grid.flat for text in axes.texts)
+    add_title(figure, title + (" (– has no fitted run)" if has_dash else ""), results)
     return figure
 
 

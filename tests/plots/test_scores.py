@@ -29,6 +29,13 @@ def test_underfit_runs_are_hollow_and_stay_out_of_the_mean():
     plt.close(figure)
 
 
+@pytest.mark.parametrize(("rows", "has_dash"), [([0, 1, 2], False), ([2], True), ([0, 3], True)])
+def test_a_heat_map_explains_its_dash_only_if_it_has_one(rows, has_dash):
+    figure = plots.heat_maps(RESULTS.loc[rows])
+    assert ("– has no fitted run" in figure.get_suptitle()) == has_dash
+    plt.close(figure)
+
+
 @pytest.mark.parametrize("setting", [{"recipe_steps": 8000}, {"layers": 4}, {"behaviour": "other"}])
 def test_the_title_counts_the_seeds_of_each_recipe_apart(setting):
     usual = RESULTS[:3].assign(recipe_steps=4000, layers=3, behaviour="same")
