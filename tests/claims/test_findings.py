@@ -153,16 +153,13 @@ def test_starting_weights(page):
 
 
 def test_other_lengths(page):
-    scores = UNIFORM.query(f"{SIX} and seed < 20").pivot(
-        index=["positions", "seed"], columns="eval_k", values="full"
-    )
-    count = stats.binomtest(sum(scores[5] < 0.2), len(scores))
-    share = "{:.2f} ({:.2f} to {:.2f})".format(count.statistic, *count.proportion_ci())
-    assert f"{count.k} score under 0.2 on five, a share of {share}" in page
-    three, five = ((scores[k] >= 0.5).groupby("positions").sum().to_numpy() for k in (3, 5))
-    chance = stats.fisher_exact([three, 20 - three]).pvalue
-    assert "{} absolute and {} relative".format(*three) in page
-    assert "(p = {:.1f} by Fisher's test), and {} and {} do".format(chance, *five) in page
+    scores = UNIFORM.query(SIX).pivot(index=["positions", "seed"], columns="eval_k", values="full")
+    models = scores.groupby("positions").size()
+    fail, reach = (hits.groupby("positions").sum() for hits in (scores[5] < 0.2, scores[3] >= 0.5))
+    five, three = (stats.fisher_exact([hits, models - hits]).pvalue for hits in (fail, reach))
+    assert f"{fail.absolute} of {models.absolute} with absolute positions score under" in page
+    assert f"{fail.relative} of {models.relative} with relative ones (p = {five:.2f} by" in page
+    assert f"{reach.absolute} and {reach.relative} of them reach 0.5 (p = {three:.1f})" in page
     runs = THOROUGH.query(f"{SIX} and seed < 5 and eval_k < 6").groupby("run").full
     assert f"{sum(runs.min() >= 0.9)} of the {len(runs)} models" in page
     assert f"The worst scores {runs.max().min():.2f}" in page
@@ -195,10 +192,12 @@ def test_coverage(page):
     assert f"{covered}) on covered test tasks and {others}) on the others" in page
     runs = pd.concat(by_coverage([taskcg.Random(n=10)], 20))
     assert f"score only {interval(runs[runs.covered])}" in page
-    full = UNIFORM.query(
-        "split == 'systematic' and style == 'steps' and n == 600 and seed < 20"
-    ).full
-    for text in (page, text_of("05_coverage")):
+    in_order = UNIFORM.query("split == 'systematic' and style == 'steps'")
+    for words, first_seed in [("falls by", 0), ("later ones alone give", 20)]:
+        dip = lead(in_order.query(f"n in (500, 600) and seed >= {first_seed}"), "n", 500, 600)
+        assert f"{words} {dip})" in text_of("05_coverage")
+    full = in_order.query("n == 600").full
+    for text in (page, text_of("05_coverage"), (ROOT / "README.md").read_text("utf-8")):
         assert f"{sum(full >= 0.9)} of {len(full)} models" in text
     six = SUMMARY.query("split == 'designed' and n == 6 and seed < 5")
     assert f"seeds 0 to 4 at {six.full.max():.2f} or less" in page

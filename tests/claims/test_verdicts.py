@@ -33,10 +33,10 @@ def test_the_published_verdicts_are_those_that_07_explains():
     """07's sentences are written for these. If a run changes one, reread that claim's sentences."""
     published = pd.read_csv(ROOT / "outputs" / "verdicts.csv")
     assert published.groupby("verdict").claim.agg(list).to_dict() == {
-        "holds": [1, 2, 3, 10, 15, 16, 17, 18, 19, 22],
-        "partly": [4, 8, 9, 14],
+        "holds": [1, 2, 3, 10, 14, 15, 16, 17, 18, 19, 22],
+        "partly": [4, 7, 8, 9],
         "does not hold": [11, 13, 20],
-        "inconclusive": [5, 6, 7, 12, 21],
+        "inconclusive": [5, 6, 12, 21],
     }
 
 

@@ -85,7 +85,7 @@ def test_the_committed_runs_are_current_and_in_the_summary_and_all_but_these_fit
     summary = pd.read_csv(ROOT / "outputs" / "summary.csv")
     assert sorted(record.key for record in committed) == sorted(set(summary.run))
     assert [r.name for r in committed if not is_current(r)] == []
-    # 14, 16 and 17 try settings that may be too hard, and report each of these runs.
+    # 14, 16 and 17 try settings that may be too hard, and report their runs. 01 reports its one.
     underfit = summary[summary.underfit].drop_duplicates("run").fillna({"layers": 0})
     about = ["profile", "benchmark", "model", "style", "split", "k", "layers", "seed"]
     assert underfit[about].to_numpy().tolist() == [
@@ -96,6 +96,7 @@ def test_the_committed_runs_are_current_and_in_the_summary_and_all_but_these_fit
         ["fast", "uniform", "transformer", "direct", "mixed_k", 5, 2, 0],
         ["fast", "uniform", "transformer", "direct", "mixed_k", 6, 2, 2],
         ["fast", "uniform", "transformer", "steps", "mixed_k", 5, 3, 0],
+        ["fast", "uniform", "transformer", "steps", "within_k", 3, 3, 25],
         ["fast", "uniform.12", "transformer", "direct", "held_out_prefixes", 4, 5, 0],
         ["fast", "uniform.24", "transformer", "direct", "mixed_k", 3, 4, 2],
         *(["fast", "uniform.24", "transformer", "direct", "within_k", 3, 3, s] for s in range(3)),
