@@ -143,6 +143,16 @@ def test_three_twins(page):
     assert f"{ends}, a gain of {lead(runs, 'experiment', 'longer', 'paper')})" in page
 
 
+def test_three_twins_on_all_their_seeds(page):
+    runs = UNIFORM.query("split == 'equivalents' and n == 3")
+    assert runs.groupby("positions").seed.nunique().tolist() == [35, 35]
+    necessity = text_of("04_equivalence_necessity")
+    for text in (page, necessity, (ROOT / "README.md").read_text("utf-8")):
+        for _, of_one_kind in runs.groupby("positions"):
+            assert f"{interval(of_one_kind)})" in text
+    assert f"lead, by {lead(runs, 'positions', 'absolute', 'relative')}; 35 seeds)" in necessity
+
+
 def test_starting_weights(page):
     ten = "split == 'random' and n == 10 and style == 'steps' and positions == 'relative'"
     runs = SUMMARY.query(f"benchmark == 'uniform' and {ten} and seed < 20")
