@@ -13,6 +13,7 @@ from scipy import stats
 import taskcg
 from taskcg import POSITIONS, Run
 
+README = (ROOT / "README.md").read_text("utf-8")
 SUMMARY = pd.read_csv(ROOT / "outputs" / "summary.csv").query("experiment != 'custom'")
 UNIFORM = SUMMARY.query("benchmark == 'uniform' and experiment in ('paper', 'published')")
 THOROUGH = SUMMARY.query("benchmark == 'diverse' and profile == 'thorough'")
@@ -65,7 +66,7 @@ def test_a_verdict_that_a_page_quotes_is_the_published_one():
     cells = pd.read_csv(ROOT / "outputs" / "figures" / "verdict_cells.csv")
     published = {f"claim {row.claim}": row.verdict for row in claims.itertuples()}
     published |= {f"statement {c.claim}.{c.statement}": c.verdict for c in cells.itertuples()}
-    pages = [(ROOT / "README.md").read_text("utf-8"), *(text_of(path.stem) for path in NOTEBOOKS)]
+    pages = [README, *(text_of(path.stem) for path in NOTEBOOKS)]
     quote = r"(holds|partly|does not hold|inconclusive) \(((?:claim|statement) [\d.]+)\)"
     quoted = re.findall(quote, " ".join(" ".join(pages).lower().split()))
     assert len(quoted) > 30
@@ -76,7 +77,7 @@ def test_07_counts_the_verdicts_and_shows_published_pictures(page):
     counts = pd.read_csv(ROOT / "outputs" / "verdicts.csv").verdict.value_counts()
     counts = counts[["holds", "partly", "does not hold", "inconclusive"]]
     words = "{} hold, {} hold partly, {} do not hold, and {} are inconclusive".format(*counts)
-    assert words in page and words in (ROOT / "README.md").read_text("utf-8")
+    assert words in page and words in README
     pictures = re.findall(r"!\[[^]]+\]\((.+?)\)", page)
     assert pictures and all((ROOT / "notebooks" / picture).exists() for picture in pictures)
 
@@ -147,7 +148,7 @@ def test_three_twins_on_all_their_seeds(page):
     runs = UNIFORM.query("split == 'equivalents' and n == 3")
     assert runs.groupby("positions").seed.nunique().tolist() == [35, 35]
     necessity = text_of("04_equivalence_necessity")
-    for text in (page, necessity, (ROOT / "README.md").read_text("utf-8")):
+    for text in (page, necessity, README):
         for _, of_one_kind in runs.groupby("positions"):
             assert f"{interval(of_one_kind)})" in text
     assert f"lead, by {lead(runs, 'positions', 'absolute', 'relative')}; 35 seeds)" in necessity
@@ -207,7 +208,7 @@ def test_coverage(page):
         dip = lead(in_order.query(f"n in (500, 600) and seed >= {first_seed}"), "n", 500, 600)
         assert f"{words} {dip})" in text_of("05_coverage")
     full = in_order.query("n == 600").full
-    for text in (page, text_of("05_coverage"), (ROOT / "README.md").read_text("utf-8")):
+    for text in (page, text_of("05_coverage"), README):
         assert f"{sum(full >= 0.9)} of {len(full)} models" in text
     six = SUMMARY.query("split == 'designed' and n == 6 and seed < 5")
     assert f"seeds 0 to 4 at {six.full.max():.2f} or less" in page
@@ -223,7 +224,7 @@ def test_shared_groups():
     runs = THOROUGH.query("split == 'shared_groups' and threshold == 0.01 and seed < 5")
     shared = interval(runs.query("shared == 1"))
     assert shared.replace("(", "with all (95% interval: ") in text_of("10_degrees_of_shift")
-    assert f"to {shared}; 5 seeds)" in (ROOT / "README.md").read_text()
+    assert f"to {shared}; 5 seeds)" in README
 
 
 def test_shifts(page):
@@ -236,7 +237,7 @@ def test_shifts(page):
 
 
 def test_the_findings_beyond_the_paper_in_the_readme():
-    readme = " ".join((ROOT / "README.md").read_text("utf-8").split())
+    readme = " ".join(README.split())
 
     def succeed(runs):
         assert not runs.underfit.any()
@@ -275,7 +276,7 @@ def test_the_findings_beyond_the_paper_in_the_readme():
 
 
 def test_reach_in_the_readme_and_in_its_notebook():
-    readme, page = " ".join((ROOT / "README.md").read_text("utf-8").split()), text_of("16_reach")
+    readme, page = " ".join(README.split()), text_of("16_reach")
     figures, model = ROOT / "outputs" / "figures", ["benchmark", "k", "model", "seed"]
     reach = pd.read_csv(figures / "reach.csv").dropna()
     usual = reach.query("model == 'transformer' and k == 5").pivot_table("full", "seed", "reach")
